@@ -1,0 +1,1 @@
+"""Worked examples for LangChain prompts, chosen by Fréchet Term Distance."""
