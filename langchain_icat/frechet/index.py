@@ -1,0 +1,164 @@
+"""A pool's Gaussians, laid out in blocks for scanning."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from langchain_icat.frechet.packed import FINE_STEPS, PackedGaussian
+
+# On a CPU a block's products should stay in cache; on a GPU few, large kernels are best.
+_CPU_BLOCK_ROWS = 16_384
+_GPU_BLOCK_ROWS = 1_048_576
+
+
+@dataclass(frozen=True)
+class Block:
+    """The Gaussians of e examples, whose factors stand one after another in R rows.
+
+    Attributes:
+        means: Shape (e, d).
+        scales: Shape (R,).
+        coarse: Shape (R, d).
+        fine: Shape (R, d).
+        offsets: Shape (e + 1,): example i has rows `offsets[i]` to `offsets[i + 1]`.
+        traces: Shape (e,).
+        coarse_errors: Shape (e,).
+    """
+
+    means: torch.Tensor
+    scales: torch.Tensor
+    coarse: torch.Tensor
+    fine: torch.Tensor
+    offsets: NDArray[np.int64]
+    traces: NDArray[np.float64]
+    coarse_errors: NDArray[np.float64]
+
+    @classmethod
+    def stack(cls, gaussians: Sequence[PackedGaussian], device: str) -> "Block":
+        """Copy Gaussians into one block on `device`."""
+
+        def joined(arrays: Sequence[NDArray[np.generic]]) -> torch.Tensor:
+            return torch.from_numpy(np.concatenate(arrays)).to(device)
+
+        return cls(
+            means=joined([g.mean[None] for g in gaussians]),
+            scales=joined([g.scales for g in gaussians]),
+            coarse=joined([g.coarse for g in gaussians]),
+            fine=joined([g.fine for g in gaussians]),
+            offsets=np.cumsum([0, *(len(g.scales) for g in gaussians)]),
+            traces=np.array([g.trace for g in gaussians]),
+            coarse_errors=np.array([g.coarse_error for g in gaussians]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.traces)
+
+    def gaussian(self, member: int) -> PackedGaussian:
+        """Return one example's Gaussian, on the CPU."""
+        rows = slice(*self.offsets[member : member + 2])
+        return PackedGaussian(
+            self.means[member].cpu().numpy(),
+            self.scales[rows].cpu().numpy(),
+            self.coarse[rows].cpu().numpy(),
+            self.fine[rows].cpu().numpy(),
+            float(self.traces[member]),
+            float(self.coarse_errors[member]),
+        )
+
+    def factor_rows(self, members: NDArray[np.int64]) -> torch.Tensor:
+        """Return the factors of some examples, one after another, in float32."""
+        starts, ranks = self.offsets[members], np.diff(self.offsets)[members]
+        wanted = np.repeat(starts - (np.cumsum(ranks) - ranks), ranks) + np.arange(ranks.sum())
+        rows = torch.from_numpy(wanted).to(self.coarse.device)
+        factors = self.coarse.index_select(0, rows).float()
+        factors.add_(self.fine.index_select(0, rows).float(), alpha=1 / FINE_STEPS)
+        return factors.mul_(self.scales.index_select(0, rows)[:, None])
+
+
+@dataclass(frozen=True)
+class FrechetIndex:
+    """The Gaussians of a pool, by position.
+
+    An index never changes. A change makes a new one that shares the untouched blocks, so
+    searches need no lock and adding an example costs one block, whatever the pool's size.
+    """
+
+    blocks: tuple[Block, ...] = ()
+    device: str = "cpu"
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def starts(self) -> NDArray[np.int64]:
+        """The position of each block's first example, then the pool's size."""
+        return np.cumsum([0, *map(len, self.blocks)])
+
+    @cached_property
+    def ranks(self) -> NDArray[np.int64]:
+        """The number of rows in each example's factor."""
+        return np.concatenate([np.diff(block.offsets) for block in self.blocks])
+
+    @cached_property
+    def traces(self) -> NDArray[np.float64]:
+        """The trace of each example's covariance."""
+        return np.concatenate([block.traces for block in self.blocks])
+
+    @cached_property
+    def coarse_errors(self) -> NDArray[np.float64]:
+        """How far each example's coarse plane is from its factor."""
+        return np.concatenate([block.coarse_errors for block in self.blocks])
+
+    @cached_property
+    def directions(self) -> torch.Tensor:
+        """Each example's mean at unit length, shape (n, d), for cosines."""
+        return torch.nn.functional.normalize(torch.cat([block.means for block in self.blocks]))
+
+    def cosines(self, vector: NDArray[np.float32]) -> NDArray[np.float64]:
+        """Return the cosine between `vector` and each example's mean."""
+        unit = torch.nn.functional.normalize(torch.tensor(vector, device=self.device), dim=0)
+        return (self.directions @ unit).cpu().double().numpy()
+
+    def gaussian(self, position: int) -> PackedGaussian:
+        """Return the Gaussian at a position."""
+        number = np.searchsorted(self.starts, position, side="right") - 1
+        return self.blocks[number].gaussian(position - self.starts[number])
+
+    def by_block(self, positions: NDArray[np.int64]) -> Iterator[tuple[Block, NDArray[np.int64]]]:
+        """Split ascending positions into each block and the members that it has among them."""
+        parts = np.split(positions, np.searchsorted(positions, self.starts[1:-1]))
+        for block, start, part in zip(self.blocks, self.starts, parts, strict=False):
+            yield block, part - start
+
+    def extended(self, gaussians: Iterable[PackedGaussian]) -> "FrechetIndex":
+        """Return an index with `gaussians` at the end. They are consumed a block at a time."""
+        capacity = _CPU_BLOCK_ROWS if self.device == "cpu" else _GPU_BLOCK_ROWS
+        blocks = list(self.blocks)
+        pending: list[PackedGaussian] = []
+        rows = 0
+        if blocks and len(blocks[-1].scales) < capacity:
+            last = blocks.pop()
+            pending, rows = [last.gaussian(i) for i in range(len(last))], len(last.scales)
+        for gaussian in gaussians:
+            pending.append(gaussian)
+            rows += len(gaussian.scales)
+            if rows >= capacity:
+                blocks.append(Block.stack(pending, self.device))
+                pending, rows = [], 0
+        if pending:
+            blocks.append(Block.stack(pending, self.device))
+        return FrechetIndex(tuple(blocks), self.device)
+
+    def without(self, positions: NDArray[np.int64]) -> "FrechetIndex":
+        """Return an index that lacks the ascending `positions`; later ones move up."""
+        blocks = []
+        for block, members in self.by_block(positions):
+            if not len(members):
+                blocks.append(block)
+            elif kept := np.delete(np.arange(len(block)), members).tolist():
+                blocks.append(Block.stack([block.gaussian(i) for i in kept], self.device))
+        return FrechetIndex(tuple(blocks), self.device)

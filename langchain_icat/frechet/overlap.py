@@ -1,0 +1,84 @@
+"""The overlap Tr (Σa Σb)^½ of two Gaussians, and two cheaper bounds on it from above.
+
+With Σa = AᵀA and Σb = BᵀB, the overlap is the sum of the singular values of M = A·Bᵀ. That sum
+is at most the sum of the norms of M's rows, or of its columns, however M is rotated.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn.functional import embedding_bag
+
+from langchain_icat.frechet.index import Block, FrechetIndex
+from langchain_icat.frechet.kernels import Kernel, best_kernel
+from langchain_icat.frechet.packed import PackedGaussian
+
+_CHOLESKY_ROUNDS = 2
+
+
+def coarse_bounds(index: FrechetIndex, question: PackedGaussian) -> NDArray[np.float64]:
+    """Bound every example's overlap with `question`, from the coarse planes alone.
+
+    With A = Â + E and B = B̂ + F, the overlap exceeds that of Â and B̂ by at most
+    ‖E‖·‖B‖ + ‖Â‖·‖F‖ in Frobenius norms, which is added as a margin.
+    """
+    kernel = best_kernel(index.device)(question, index.device)
+    bounds = torch.cat([_norm_sums(block, kernel) for block in index.blocks]).cpu().numpy()
+    margin = index.coarse_errors * np.sqrt(question.trace)
+    margin += (np.sqrt(index.traces) + index.coarse_errors) * kernel.error
+    return np.asarray(bounds + margin)
+
+
+def _norm_sums(block: Block, kernel: Kernel) -> torch.Tensor:
+    squares = kernel.multiply(block.coarse).square_()
+    rows = torch.arange(len(squares), device=squares.device)
+    starts = torch.from_numpy(block.offsets[:-1]).to(squares.device)
+
+    def sum_each_example(values: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+        return embedding_bag(rows, values, starts, mode="sum", per_sample_weights=weights)
+
+    by_columns = (sum_each_example(squares, block.scales.square()) * kernel.weights).sqrt_().sum(1)
+    by_rows = sum_each_example((squares @ kernel.weights).sqrt_()[:, None], block.scales)[:, 0]
+    return torch.minimum(by_columns, by_rows)
+
+
+def tight_bounds(
+    index: FrechetIndex, question: PackedGaussian, positions: NDArray[np.int64]
+) -> NDArray[np.float64]:
+    """Bound the overlaps at ascending `positions` closely, at a fraction of an SVD's cost.
+
+    The Cholesky factor of MᵀM has M's singular values and more nearly orthogonal columns, so
+    its column norms give a tighter bound; each repetition tightens it again.
+    """
+    columns = torch.from_numpy(question.factor().T.astype(np.float32)).to(index.device)
+    products = torch.cat(
+        [block.factor_rows(part) @ columns for block, part in index.by_block(positions) if len(part)]
+    )
+    ranks = torch.from_numpy(index.ranks[positions]).to(index.device)
+    filled = torch.arange(int(ranks.max()), device=index.device) < ranks[:, None]
+    matrices = products.new_zeros(*filled.shape, products.shape[1])
+    matrices[filled] = products
+    if matrices.shape[1] < matrices.shape[2]:
+        matrices = matrices.mT
+    failed = torch.zeros(len(positions), dtype=torch.bool, device=index.device)
+    for _ in range(_CHOLESKY_ROUNDS):
+        gram = matrices.mT @ matrices
+        # More than rounding can take away: it keeps the matrix definite and the bound a bound.
+        diagonal = gram.diagonal(dim1=1, dim2=2)
+        diagonal += diagonal.sum(1, keepdim=True) * sum(matrices.shape[1:]) * 2**-23
+        matrices, status = torch.linalg.cholesky_ex(gram)
+        failed |= status != 0
+    bounds = torch.linalg.vector_norm(matrices, dim=1).sum(1).masked_fill(failed, torch.inf)
+    return np.asarray(bounds.cpu().numpy(), dtype=np.float64)
+
+
+def exact_overlaps(
+    gaussians: Sequence[PackedGaussian], question: PackedGaussian
+) -> NDArray[np.float64]:
+    """Return each overlap with `question` in float64. Equal Gaussians give equal values."""
+    columns = torch.from_numpy(question.factor().T)
+    return np.array(
+        [float(torch.linalg.svdvals(torch.from_numpy(g.factor()) @ columns).sum()) for g in gaussians]
+    )
