@@ -1,0 +1,18 @@
+"""Examples and evaluation questions, from public data sets and from users' own files."""
+
+from langchain_icat.datasets.catalog import CATALOG, DataSet
+from langchain_icat.datasets.loading import load_examples, load_questions
+from langchain_icat.datasets.questions import EvaluationQuestion, Passage
+from langchain_icat.datasets.ranking import rank_transfer_sets
+from langchain_icat.datasets.rows import DataError
+
+__all__ = [
+    "CATALOG",
+    "DataError",
+    "DataSet",
+    "EvaluationQuestion",
+    "Passage",
+    "load_examples",
+    "load_questions",
+    "rank_transfer_sets",
+]

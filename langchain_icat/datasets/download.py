@@ -1,0 +1,62 @@
+"""Get the file of a named set: from the package, from the cache or from its authors."""
+
+from pathlib import Path
+
+from langchain_icat.cache_folder import cache_folder
+from langchain_icat.datasets.catalog import STARTER, DataSet
+from langchain_icat.datasets.rows import DataError
+from langchain_icat.quiet import progress_bar
+
+_TIMEOUT_SECONDS = 30
+
+
+def fetch(data_set: DataSet, split: str) -> Path:
+    """Return the file of a split, downloading it the first time."""
+    file_name = data_set.files.get(split.lower())
+    if file_name is None:
+        raise DataError(
+            f"{data_set.title} has no split {split!r}. It has: {', '.join(data_set.splits)}."
+        )
+    if data_set is STARTER:
+        return Path(__file__).with_name(file_name)
+    path = cache_folder() / "datasets" / data_set.name / file_name
+    if path.is_file():
+        return path
+    remedy = f"pass the file's path in place of the name {data_set.name!r}, or save it as {path}."
+    if not data_set.address:
+        raise DataError(
+            f"{data_set.title} has no address to download it from. "
+            f"Get it from the link at {data_set.homepage}, then {remedy}"
+        )
+    url = f"{data_set.address}/{file_name}"
+    try:
+        _download(url, path, f"{data_set.title} ({data_set.credit}; licence: {data_set.licence})")
+    except OSError as error:
+        raise DataError(
+            f"Could not download {data_set.title} from {url} ({_cause(error)}). "
+            f"Try again, or get it another way and {remedy}"
+        ) from error
+    return path
+
+
+def _download(url: str, path: Path, description: str) -> None:
+    import pooch
+
+    logger = pooch.get_logger()
+    level = logger.level
+    # At its own level pooch prints advice on hashes. The address names a commit, which pins it.
+    logger.setLevel("WARNING")
+    try:
+        with progress_bar(description, total=1, unit="B") as bar:
+            bar.unit_scale = True
+            downloader = pooch.HTTPDownloader(progressbar=bar, timeout=_TIMEOUT_SECONDS)
+            pooch.retrieve(url, None, fname=path.name, path=path.parent, downloader=downloader)
+    finally:
+        logger.setLevel(level)
+
+
+def _cause(error: BaseException) -> str:
+    # The HTTP client wraps the one line that matters in several layers of its own.
+    while (inner := error.__cause__ or error.__context__) is not None:
+        error = inner
+    return str(error)

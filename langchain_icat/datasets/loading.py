@@ -1,0 +1,95 @@
+"""Load examples for a pool, or questions for an evaluation."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from langchain_icat.datasets.own_files import own_examples, require
+from langchain_icat.datasets.own_questions import own_question
+from langchain_icat.datasets.questions import EvaluationQuestion
+from langchain_icat.datasets.rows import DataError, Row
+from langchain_icat.datasets.sources import Source, lower_keys, open_source
+
+
+def load_examples(
+    source: Source, *, split: str | None = None, columns: Mapping[str, str] | None = None
+) -> list[dict[str, Any]]:
+    """Return the examples of a public set, of a file or of an iterable of dicts.
+
+    Records in the layout of a public set become transfer examples. Any others keep their
+    own fields.
+
+    Args:
+        source: A name from `CATALOG`; the path of a CSV, TSV, JSON, JSON Lines, YAML or Excel
+            file; or dicts. A named set is downloaded the first time.
+        split: The split of a named set (by default `train`, if it has one), the sheet of a
+            workbook, or the key of a list in a JSON or YAML file.
+        columns: For each field to fill, the column that holds it.
+
+    Raises:
+        DataError: If any row cannot be used. The message names the file, the row and the cause.
+
+    Example:
+        ```python
+        pool = load_examples("strategyqa") + load_examples("subqa")
+        mine = load_examples("faq.xlsx", columns={"question": "Frage", "answer": "Antwort"})
+        ```
+    """
+    rows, _, data_set = open_source(source, split, columns or {}, for_evaluation=False)
+    if data_set is None or data_set.layout is None:
+        return [row.values for row in own_examples(rows, columns or {})]
+    examples = []
+    for row in rows:
+        with _naming(row, data_set.title):
+            example = data_set.layout.model_validate(lower_keys(row)).example(data_set.name)
+        _require_both(row, example["question"], example["answer"])
+        examples.append(example)
+    return examples
+
+
+def load_questions(
+    source: Source, *, split: str | None = None, columns: Mapping[str, str] | None = None
+) -> list[EvaluationQuestion]:
+    """Return questions with their gold answers, to evaluate on.
+
+    The arguments are those of `load_examples`, but a named set's default split is `test`,
+    or `dev` where the test answers are not public.
+
+    Raises:
+        DataError: If any row cannot be used, or lacks a question or an answer.
+    """
+    rows, name, data_set = open_source(source, split, columns or {}, for_evaluation=True)
+    if data_set is None or data_set.layout is None:
+        return [own_question(row, name) for row in own_examples(rows, columns or {})]
+    questions = []
+    for row in rows:
+        with _naming(row, data_set.title):
+            gold = data_set.layout.model_validate(lower_keys(row)).gold()
+        _require_both(row, gold.question, gold.answer)
+        questions.append(replace(gold, source=data_set.name))
+    return questions
+
+
+def _require_both(row: Row, question: str, answer: str) -> None:
+    mapped = Row(row.place, {"question": question, "answer": answer})
+    for name in mapped.values:
+        require(mapped, name)
+
+
+@contextmanager
+def _naming(row: Row, title: str) -> Iterator[None]:
+    """Add the row's place to whatever is wrong with a record of a public set."""
+    try:
+        yield
+    except ValueError as error:
+        cause = str(error)
+        if isinstance(error, ValidationError):
+            first = error.errors()[0]
+            cause = f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}"
+        raise DataError(
+            f"{row.place}: not a valid {title} record ({cause}). "
+            f"If the file is not {title}, give columns to read it as it is."
+        ) from None

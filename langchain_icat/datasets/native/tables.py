@@ -1,0 +1,77 @@
+"""TabMWP and FinQA: questions about a table."""
+
+import re
+
+from pydantic import BaseModel
+
+from langchain_icat.datasets.native.record import (
+    Line,
+    NativeRecord,
+    number_text,
+    one_line,
+    tidy_lines,
+)
+from langchain_icat.datasets.questions import EvaluationQuestion
+from langchain_icat.parsing.rendering import render_reasoning
+
+
+class TableProblem(NativeRecord):
+    """A question whose context holds a table, a row to a line with `|` between the cells."""
+
+    def example_kind(self) -> str:
+        return "table"
+
+
+class TabMwpRecord(TableProblem):
+    """School mathematics over a small table."""
+
+    question: Line
+    answer: Line
+    table: str
+    solution: str
+    table_title: Line | None
+    choices: list[Line] | None = None
+
+    def gold(self) -> EvaluationQuestion:
+        context = tidy_lines(f"{self.table_title or ''}\n{self.table}")
+        choices = tuple(self.choices or ())
+        return EvaluationQuestion(self.question, self.answer, context=context, choices=choices)
+
+    def needs_choices(self) -> bool:
+        return bool(self.choices)
+
+    def reasoning(self) -> str:
+        return render_reasoning(rationale=tidy_lines(self.solution))
+
+
+class FinQaQuestion(BaseModel):
+    """`answer` is for display and may be empty; `exe_ans` is what the gold program gives."""
+
+    question: Line
+    answer: Line = ""
+    exe_ans: float | str
+
+
+class FinQaRecord(TableProblem):
+    """A page of a financial report: text, a table, more text."""
+
+    pre_text: list[Line]
+    table: list[list[Line]]
+    post_text: list[Line]
+    qa: FinQaQuestion
+
+    def gold(self) -> EvaluationQuestion:
+        executed = self.qa.exe_ans
+        table = "\n".join(" | ".join(cells) for cells in self.table)
+        parts = [_paragraph(self.pre_text), table, _paragraph(self.post_text)]
+        context = "\n\n".join(filter(None, parts))
+        if isinstance(executed, str):
+            return EvaluationQuestion(self.qa.question, executed, context=context)
+        shown = one_line(self.qa.answer.replace("\\n", " "))
+        answer = shown if re.search(r"\d", shown) else number_text(executed)
+        return EvaluationQuestion(self.qa.question, answer, context=context, value=executed)
+
+
+def _paragraph(sentences: list[str]) -> str:
+    # Pages are padded with sentences that are only a full stop.
+    return " ".join(sentence for sentence in sentences if sentence.strip(". "))

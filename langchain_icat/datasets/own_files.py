@@ -1,0 +1,91 @@
+"""Map the rows of a user's own file to examples, changing as little as possible."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_icat.datasets.rows import (
+    KNOWN_FIELDS,
+    MAX_DEPTH,
+    TEXT_FIELDS,
+    DataError,
+    Row,
+    column_name,
+)
+
+
+def own_examples(rows: list[Row], columns: Mapping[str, str]) -> list[Row]:
+    """Return the rows with our field names and plain JSON values, or refuse them all."""
+    _check_columns_exist(rows, columns)
+    examples = [Row(row.place, _json_value(_renamed(row, columns), row.place)) for row in rows]
+    found = {key for example in examples for key in example.values}
+    text_field = next((name for name in TEXT_FIELDS if name in found), None)
+    required = [name for name in (text_field, "answer") if name in found]
+    for example in examples:
+        for name in required:
+            require(example, name)
+    return examples
+
+
+def require(row: Row, name: str) -> None:
+    """Refuse a row whose field `name` is missing or blank."""
+    if name not in row.values:
+        raise DataError(
+            f"{row.place}: there is no {name}, only {', '.join(row.values)}. "
+            f"Add it, or name the column that holds it in columns."
+        )
+    value = row.values[name]
+    if value is None or (isinstance(value, str) and not value.strip()):
+        raise DataError(f"{row.place}: the {name} is empty. Fill it in or remove the row.")
+
+
+def _check_columns_exist(rows: list[Row], columns: Mapping[str, str]) -> None:
+    if not columns:
+        return
+    found = dict.fromkeys(column_name(str(key)) for row in rows for key in row.values)
+    for name, column in columns.items():
+        if column_name(column) not in found:
+            raise DataError(
+                f"{rows[0].place}: there is no column {column!r} to use as {name}. "
+                f"The columns are: {', '.join(found)}."
+            )
+
+
+def _renamed(row: Row, columns: Mapping[str, str]) -> dict[str, Any]:
+    renamed: dict[str, Any] = {}
+    for key, value in row.values.items():
+        if not isinstance(key, str):
+            raise DataError(f"{row.place}: the field name {key!r} is not text.")
+        for name in _new_names(key, columns):
+            if name in renamed:
+                raise DataError(f"{row.place}: two fields would be named {name!r}. Rename one.")
+            renamed[name] = value
+    return renamed
+
+
+def _new_names(key: str, columns: Mapping[str, str]) -> list[str]:
+    plain = column_name(key)
+    if mapped := [name for name, column in columns.items() if column_name(column) == plain]:
+        return mapped
+    name = plain if plain in KNOWN_FIELDS else key
+    # A mapped column takes the place of one that already had its new name.
+    return [] if name in columns else [name]
+
+
+def _json_value(value: Any, place: str, field: str = "", depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:
+        raise DataError(f"{place}: {field} is nested more than {MAX_DEPTH} levels deep.")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise DataError(f"{place}: {field} is {value}, not a JSON value. Use text or null.")
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple):
+        return [_json_value(item, place, field, depth + 1) for item in value]
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {
+            key: _json_value(item, place, field or key, depth + 1) for key, item in value.items()
+        }
+    raise DataError(
+        f"{place}: {field} holds a value of type {type(value).__name__}, which is not a JSON "
+        "value. Use text, numbers, lists, and dicts whose keys are text."
+    )

@@ -1,0 +1,72 @@
+"""Map a row of a user's own file to an evaluation question."""
+
+import json
+from typing import Any
+
+from langchain_icat.datasets.native.record import number_text
+from langchain_icat.datasets.own_files import require
+from langchain_icat.datasets.questions import EvaluationQuestion, Passage
+from langchain_icat.datasets.rows import DataError, Row
+
+
+def own_question(row: Row, source: str) -> EvaluationQuestion:
+    """Return a row as a question. If `answer` is a list, all but the first are aliases."""
+    require(row, "question")
+    require(row, "answer")
+    fields = row.values
+    try:
+        answers = fields["answer"] if isinstance(fields["answer"], list) else [fields["answer"]]
+        if not answers:
+            raise ValueError("the answer is an empty list")
+        answer, *aliases = (_text(item, "answer") for item in [*answers, *_list(row, "aliases")])
+        return EvaluationQuestion(
+            question=_text(fields["question"], "question"),
+            answer=answer,
+            aliases=tuple(aliases),
+            context=_text(fields.get("context"), "context"),
+            choices=tuple(_text(item, "choices") for item in _list(row, "choices")),
+            value=_number(fields.get("value")),
+            passages=tuple(map(_passage, _list(row, "passages"))),
+            source=_text(fields.get("source"), "source") or source,
+        )
+    except ValueError as error:
+        raise DataError(f"{row.place}: {error}.") from None
+
+
+def _text(value: Any, field: str) -> str:
+    if isinstance(value, list | dict):
+        raise ValueError(f"{field} holds a {type(value).__name__} where text is expected")
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return number_text(value)
+    return "" if value is None else str(value)
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return None if value in (None, "") else float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"value is {value!r}, not a number such as 0.25") from None
+
+
+def _list(row: Row, field: str) -> list[Any]:
+    """Return a list, which in a cell is JSON or has `|` or line breaks between its items."""
+    value = row.values.get(field)
+    if not isinstance(value, str):
+        return [] if value is None else value if isinstance(value, list) else [value]
+    if value.startswith(('["', "['", "[{", "[]")):
+        try:
+            return list(json.loads(value))
+        except (ValueError, RecursionError):
+            raise ValueError(f'{field} is not a JSON list such as ["a", "b"]') from None
+    return [item.strip() for item in value.replace("|", "\n").splitlines() if item.strip()]
+
+
+def _passage(item: Any) -> Passage:
+    if not isinstance(item, dict):
+        return Passage("", _text(item, "passages"))
+    if not item.get("text"):
+        raise ValueError("a passage has no text")
+    supporting = _text(item.get("supporting"), "supporting").lower() in {"yes", "true", "1"}
+    return Passage(_text(item.get("title"), "title"), _text(item["text"], "text"), supporting)

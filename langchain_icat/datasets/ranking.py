@@ -1,0 +1,79 @@
+"""Rank transfer sets by how near their wording is to a user's questions."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from langchain_icat.datasets.rows import TEXT_FIELDS
+
+Question = str | Mapping[str, Any]
+
+_WORD = re.compile(r"\w+")
+
+
+def rank_transfer_sets(
+    questions: Iterable[Question], candidates: Mapping[str, Iterable[Question]]
+) -> list[tuple[str, float]]:
+    """Return each candidate's name and divergence from the questions, nearest first.
+
+    The divergence is Jensen-Shannon's, between the frequencies of lower-cased words in the
+    questions alone: 0 for the same frequencies, ln 2 = 0.693 for no word in common.
+
+    Args:
+        questions: Questions of the kind to be answered, as strings or example dicts.
+        candidates: The examples of each transfer set, by name.
+
+    Example:
+        ```python
+        rank_transfer_sets(questions, {name: load_examples(name) for name in ("aqua", "gsm8k")})
+        ```
+    """
+    target = _word_shares(questions, "the questions")
+    divergences = [
+        (name, _jensen_shannon(target, _word_shares(examples, f"the set {name!r}")))
+        for name, examples in candidates.items()
+    ]
+    return sorted(divergences, key=lambda ranked: ranked[1])
+
+
+def _jensen_shannon(first: Mapping[str, float], second: Mapping[str, float]) -> float:
+    terms = (
+        share * math.log(2 * share / (share + other.get(word, 0.0)))
+        for own, other in ((first, second), (second, first))
+        for word, share in own.items()
+    )
+    return max(0.0, math.fsum(terms) / 2)
+
+
+def _word_shares(questions: Iterable[Question], what: str) -> dict[str, float]:
+    if isinstance(questions, str | Mapping):
+        raise TypeError(
+            f"Expected a list for {what}, not one {type(questions).__name__}. "
+            "load_examples turns a name or a path into a list."
+        )
+    counts: Counter[str] = Counter()
+    for question in questions:
+        counts.update(_WORD.findall(_text(question, what).lower()))
+    total = counts.total()
+    if not total:
+        raise ValueError(f"There are no words in {what}, so there is nothing to compare.")
+    return {word: count / total for word, count in counts.items()}
+
+
+def _text(question: Question, what: str) -> str:
+    if isinstance(question, str):
+        return question
+    if not isinstance(question, Mapping):
+        raise TypeError(f"Expected strings or dicts in {what}, not {type(question).__name__}.")
+    texts = {key: value for key, value in question.items() if isinstance(value, str)}
+    for name in TEXT_FIELDS:
+        if name in texts:
+            return texts[name]
+    if len(texts) == 1:
+        return next(iter(texts.values()))
+    raise ValueError(
+        f"Cannot tell which field is the question in {what}: found {', '.join(question)}. "
+        f"Name it one of {', '.join(TEXT_FIELDS)}."
+    )

@@ -1,0 +1,71 @@
+"""Read JSON and JSON Lines. The content decides which: AQuA's `.json` files are JSON Lines."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from langchain_icat.datasets.readers.documents import document_rows, record_row, refuse_split
+from langchain_icat.datasets.readers.text import read_text
+from langchain_icat.datasets.rows import MAX_DEPTH, DataError, Row
+
+# Files that were joined end to end have a byte-order mark in the middle.
+_GAP = re.compile(r"[\s\ufeff]*")
+
+
+def read_json(path: Path, split: str | None, expected: frozenset[str]) -> Iterator[Row]:
+    """Yield the records of a file that holds one JSON value, or one after another."""
+    return json_rows(read_text(path), str(path), split, by_line=path.suffix.lower() != ".json")
+
+
+def json_rows(
+    text: str, origin: str, split: str | None = None, *, by_line: bool = False
+) -> Iterator[Row]:
+    """Yield the records of JSON text. With `by_line`, a lone object is always one record."""
+    values = _values(text, origin)
+    opening = list(islice(values, 2))
+    if len(opening) == 1 and not (by_line and isinstance(opening[0][1], dict)):
+        yield from document_rows(opening[0][1], origin, split)
+        return
+    refuse_split(split, origin)
+    for line, value in chain(opening, values):
+        if value != {}:
+            yield record_row(value, f"{origin}, line {line}")
+
+
+def _values(text: str, origin: str) -> Iterator[tuple[int, Any]]:
+    # Not strict, so that a tab or a line break typed inside a string is taken as meant.
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
+    line, start, end = 1, 0, 0
+    while gap := _GAP.match(text, end):
+        if gap.end() == len(text):
+            return
+        line += text.count("\n", start, gap.end())
+        start = gap.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            # An unclosed record is only noticed on a later line.
+            begun = f" in the value that starts on line {line}" if error.lineno > line else ""
+            raise DataError(
+                f"{origin}, line {error.lineno}, column {error.colno}: "
+                f"not valid JSON{begun} ({error.msg.removesuffix(' at')})."
+            ) from None
+        except RecursionError:
+            raise DataError(
+                f"{origin}, line {line}: nested more than {MAX_DEPTH} levels deep."
+            ) from None
+        except ValueError as error:
+            raise DataError(f"{origin}, from line {line}: {error}") from None
+        yield line, value
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"{key!r} appears twice in the object {str(record)[:80]}. Keep one.")
+    return record

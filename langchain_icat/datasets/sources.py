@@ -1,0 +1,111 @@
+"""Turn a name, a path or an iterable into rows, and tell which public set they are from."""
+
+import os
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from langchain_icat.datasets.catalog import CATALOG, DataSet, find_data_set
+from langchain_icat.datasets.download import fetch
+from langchain_icat.datasets.native.subqa_files import is_subqa, read_subqa
+from langchain_icat.datasets.readers import read_rows
+from langchain_icat.datasets.readers.documents import record_row, refuse_split
+from langchain_icat.datasets.rows import DataError, Row, check_row_count, column_name
+
+Source = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+
+
+class Contents(NamedTuple):
+    """The rows of a source, its name, and the public set whose layout they have, if any."""
+
+    rows: list[Row]
+    name: str
+    data_set: DataSet | None
+
+
+def open_source(
+    source: Source, split: str | None, columns: Mapping[str, str], *, for_evaluation: bool
+) -> Contents:
+    """Read a source. With `columns`, its rows are the user's own whatever they look like."""
+    if isinstance(source, str) and (data_set := find_data_set(source)):
+        if columns:
+            raise DataError(f"{data_set.title} has its own layout; columns is for your own files.")
+        default = data_set.evaluation_split if for_evaluation else data_set.splits[0]
+        return Contents(_named_rows(data_set, split or default), data_set.name, data_set)
+    if isinstance(source, str | os.PathLike):
+        path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises for "~$book.xlsx")
+        rows, name = _file_rows(path, split, columns), path.stem
+    else:
+        refuse_split(split, "The examples given")
+        rows, name = _given_rows(source), ""
+    return Contents(rows, name, None if columns else _recognise(rows))
+
+
+def lower_keys(row: Row) -> dict[str, Any]:
+    """Return a row's values under the field names that the layouts use."""
+    return {str(key).strip().lower(): value for key, value in row.values.items()}
+
+
+def _recognise(rows: list[Row]) -> DataSet | None:
+    first = lower_keys(rows[0]) if rows else {}
+    fitting = (item for item in CATALOG.values() if item.layout and item.layout.recognises(first))
+    return next(fitting, None)
+
+
+def _named_rows(data_set: DataSet, split: str) -> list[Row]:
+    path = fetch(data_set, split)
+    try:
+        rows = _file_rows(path, None, {})
+        if data_set.layout and _recognise(rows) is not data_set:
+            raise DataError(f"{path}: the records are not in the layout of {data_set.title}.")
+    except DataError as error:
+        if not data_set.address:
+            raise
+        # Such as a proxy's login page. Kept, it would fail every later call as well.
+        path.unlink(missing_ok=True)
+        raise DataError(
+            f"The download of {data_set.title} is unusable and was removed. Try again, or get "
+            f"the file another way and pass its path in place of the name. {error}"
+        ) from error
+    return rows
+
+
+def _file_rows(path: Path, split: str | None, columns: Mapping[str, str]) -> list[Row]:
+    try:
+        subqa = is_subqa(path)
+        if not subqa and not path.is_file():
+            raise DataError(_why_not_a_file(path))
+    except OSError as error:
+        raise DataError(f"{str(path)[:200]}: cannot read the file ({error.strerror}).") from error
+    if subqa:
+        refuse_split(split, str(path))
+        rows = read_subqa(path)
+    else:
+        rows = read_rows(path, split, frozenset(map(column_name, columns.values())))
+    if not rows:
+        raise DataError(f"{path}: the file holds no examples.")
+    return rows
+
+
+def _why_not_a_file(path: Path) -> str:
+    if path.exists():
+        return f"{path}: this is a folder or a device. Pass one file."
+    if path.suffix:
+        return f"{path}: there is no such file."
+    close = get_close_matches(path.name.lower(), CATALOG, n=1)
+    hint = f"Did you mean {close[0]}?" if close else f"The sets are: {', '.join(CATALOG)}."
+    return f"{str(path)!r} is neither a file nor the name of a data set. {hint}"
+
+
+def _given_rows(records: Iterable[Mapping[str, Any]]) -> list[Row]:
+    if isinstance(records, Mapping | bytes) or not isinstance(records, Iterable):
+        raise TypeError(
+            f"Expected a name, a path or an iterable of dicts, not {type(records).__name__}."
+        )
+    rows = []
+    for number, record in enumerate(records, start=1):
+        check_row_count(number, "The examples given")
+        values = dict(record) if isinstance(record, Mapping) else record
+        rows.append(record_row(values, f"Example {number}"))
+    return rows
