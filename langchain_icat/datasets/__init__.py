@@ -5,6 +5,7 @@ from langchain_icat.datasets.loading import load_examples, load_questions
 from langchain_icat.datasets.questions import EvaluationQuestion, Passage
 from langchain_icat.datasets.ranking import rank_transfer_sets
 from langchain_icat.datasets.rows import DataError
+from langchain_icat.datasets.writing import write_examples
 
 __all__ = [
     "CATALOG",
@@ -15,4 +16,5 @@ __all__ = [
     "load_examples",
     "load_questions",
     "rank_transfer_sets",
+    "write_examples",
 ]

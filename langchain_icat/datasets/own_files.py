@@ -17,7 +17,7 @@ from langchain_icat.datasets.rows import (
 def own_examples(rows: list[Row], columns: Mapping[str, str]) -> list[Row]:
     """Return the rows with our field names and plain JSON values, or refuse them all."""
     _check_columns_exist(rows, columns)
-    examples = [Row(row.place, _json_value(_renamed(row, columns), row.place)) for row in rows]
+    examples = [Row(row.place, _renamed(row, columns)) for row in rows]
     found = {key for example in examples for key in example.values}
     text_field = next((name for name in TEXT_FIELDS if name in found), None)
     required = [name for name in (text_field, "answer") if name in found]
@@ -25,6 +25,14 @@ def own_examples(rows: list[Row], columns: Mapping[str, str]) -> list[Row]:
         for name in required:
             require(example, name)
     return examples
+
+
+def json_example(row: Row) -> dict[str, Any]:
+    """Return a copy of a row's values, having checked that JSON can hold them."""
+    for key in row.values:
+        if not isinstance(key, str):
+            raise DataError(f"{row.place}: the field name {key!r} is not text.")
+    return {key: _json_value(value, row.place, key, 1) for key, value in row.values.items()}
 
 
 def require(row: Row, name: str) -> None:
@@ -53,9 +61,7 @@ def _check_columns_exist(rows: list[Row], columns: Mapping[str, str]) -> None:
 
 def _renamed(row: Row, columns: Mapping[str, str]) -> dict[str, Any]:
     renamed: dict[str, Any] = {}
-    for key, value in row.values.items():
-        if not isinstance(key, str):
-            raise DataError(f"{row.place}: the field name {key!r} is not text.")
+    for key, value in json_example(row).items():
         for name in _new_names(key, columns):
             if name in renamed:
                 raise DataError(f"{row.place}: two fields would be named {name!r}. Rename one.")
@@ -72,7 +78,7 @@ def _new_names(key: str, columns: Mapping[str, str]) -> list[str]:
     return [] if name in columns else [name]
 
 
-def _json_value(value: Any, place: str, field: str = "", depth: int = 0) -> Any:
+def _json_value(value: Any, place: str, field: str, depth: int) -> Any:
     if depth > MAX_DEPTH:
         raise DataError(f"{place}: {field} is nested more than {MAX_DEPTH} levels deep.")
     if isinstance(value, float) and not math.isfinite(value):
@@ -82,9 +88,7 @@ def _json_value(value: Any, place: str, field: str = "", depth: int = 0) -> Any:
     if isinstance(value, list | tuple):
         return [_json_value(item, place, field, depth + 1) for item in value]
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {
-            key: _json_value(item, place, field or key, depth + 1) for key, item in value.items()
-        }
+        return {key: _json_value(item, place, field, depth + 1) for key, item in value.items()}
     raise DataError(
         f"{place}: {field} holds a value of type {type(value).__name__}, which is not a JSON "
         "value. Use text, numbers, lists, and dicts whose keys are text."

@@ -4,8 +4,8 @@ import re
 from typing import Any, NamedTuple
 
 MEBIBYTE = 2**20
-# The largest public file, 2WikiMultihopQA's training split, has 167,454 rows.
-MAX_ROWS = 1_000_000
+# As many as a spreadsheet has; AQuA's training split has 97,467.
+MAX_ROWS = 2**20
 MAX_FILE_BYTES = 1024 * MEBIBYTE
 MAX_UNPACKED_BYTES = 256 * MEBIBYTE
 MAX_YAML_BYTES = 128 * MEBIBYTE

@@ -34,12 +34,17 @@ def open_source(
         default = data_set.evaluation_split if for_evaluation else data_set.splits[0]
         return Contents(_named_rows(data_set, split or default), data_set.name, data_set)
     if isinstance(source, str | os.PathLike):
-        path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises for "~$book.xlsx")
+        path = user_path(source)
         rows, name = _file_rows(path, split, columns), path.stem
     else:
         refuse_split(split, "The examples given")
-        rows, name = _given_rows(source), ""
+        rows, name = given_rows(source), ""
     return Contents(rows, name, None if columns else _recognise(rows))
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """Return a path with `~` expanded. Path's own method raises for a name like `~$book.xlsx`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def lower_keys(row: Row) -> dict[str, Any]:
@@ -98,7 +103,8 @@ def _why_not_a_file(path: Path) -> str:
     return f"{str(path)!r} is neither a file nor the name of a data set. {hint}"
 
 
-def _given_rows(records: Iterable[Mapping[str, Any]]) -> list[Row]:
+def given_rows(records: Iterable[Mapping[str, Any]]) -> list[Row]:
+    """Return dicts as numbered rows."""
     if isinstance(records, Mapping | bytes) or not isinstance(records, Iterable):
         raise TypeError(
             f"Expected a name, a path or an iterable of dicts, not {type(records).__name__}."

@@ -3,15 +3,25 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from langchain_icat.datasets.readers.delimited import read_delimited
+from langchain_icat.datasets.readers.excel import read_excel
 from langchain_icat.datasets.readers.json_files import read_json
+from langchain_icat.datasets.readers.yaml_files import read_yaml
 from langchain_icat.datasets.rows import DataError, Row, check_row_count
 
 Reader = Callable[[Path, str | None, frozenset[str]], Iterator[Row]]
 
 READERS: dict[str, Reader] = {
+    ".csv": read_delimited,
+    ".tsv": read_delimited,
+    ".txt": read_delimited,
     ".json": read_json,
     ".jsonl": read_json,
     ".ndjson": read_json,
+    ".yaml": read_yaml,
+    ".yml": read_yaml,
+    ".xlsx": read_excel,
+    ".xlsm": read_excel,
 }
 
 

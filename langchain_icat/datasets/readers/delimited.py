@@ -1,0 +1,95 @@
+"""Read CSV and TSV, whichever separator the file really has."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from langchain_icat.datasets.readers.documents import refuse_split
+from langchain_icat.datasets.readers.grid import Line, find_header, grid_rows, opening_lines
+from langchain_icat.datasets.readers.text import read_text
+from langchain_icat.datasets.rows import MAX_FILE_BYTES, DataError, Row, check_row_count
+
+_SEPARATORS = ",;\t|"
+_SAMPLE_CHARACTERS = 200_000
+_DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[\r\n]', re.IGNORECASE)
+_QUOTED_RUN = re.compile(r' *("(?:[^"]++|"")*+")')
+
+
+def read_delimited(path: Path, split: str | None, expected: frozenset[str]) -> Iterator[Row]:
+    """Yield the rows of a text table. Every cell is text."""
+    origin = str(path)
+    refuse_split(split, origin)
+    text = read_text(path)
+    if "\0" in text[:8]:
+        raise DataError(f"{origin}, row 1: this is not text. Is the file name's suffix right?")
+    # The module's limit is global, and its default of 128 KiB is less than a long context.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
+    # A program that changes the ends of rows changes the line breaks inside cells with them.
+    if (first_end := re.search(r"[\r\n]", text)) and first_end[0] == "\r":
+        text = re.sub(r"\r*\n|\r", "\n", text)
+    if declared := _DECLARED_SEPARATOR.match(text):
+        separator, text = declared[1], text[declared.end() :]
+    else:
+        sample = text[:_SAMPLE_CHARACTERS]
+        usual = "\t" if path.suffix.lower() == ".tsv" else ","
+        separator = max(usual + _SEPARATORS, key=lambda mark: _fit(sample, mark, expected))
+    return grid_rows(_lines(text, separator, origin), origin, expected)
+
+
+def _fit(sample: str, separator: str, expected: frozenset[str]) -> tuple[int, float]:
+    """Score a separator by the header it finds, then by the share of rows of the same width."""
+    records = csv.reader(_physical_lines(sample), delimiter=separator, skipinitialspace=True)
+    opening = opening_lines(Line(number, cells) for number, cells in enumerate(records))
+    header = find_header(opening, expected)
+    if header is None:
+        return 0, 0.0
+    if len(header.cells) == 1:
+        return header.known_names(expected), 0.0
+    body = opening[opening.index(header) :]
+    even = sum(len(line.cells) == len(header.cells) for line in body)
+    return header.known_names(expected), even / len(body)
+
+
+def _physical_lines(text: str) -> io.StringIO:
+    return io.StringIO(text, newline="")
+
+
+def _lines(text: str, separator: str, origin: str) -> Iterator[Line]:
+    source = _physical_lines(text)
+    records = csv.reader(source, delimiter=separator, skipinitialspace=True)
+    start = 0
+    for number, cells in enumerate(records, start=1):
+        check_row_count(number, origin)
+        written, start = text[start : source.tell()], source.tell()
+        if '"' in written:
+            cells = _as_written(cells, written, separator, f"{origin}, row {number}")
+        else:
+            cells = [cell.strip() for cell in cells]
+        yield Line(number, cells if any(cell.strip() for cell in cells) else [])
+
+
+def _as_written(cells: list[str], written: str, separator: str, place: str) -> list[str]:
+    """Compare the cells with the row's text, for what the csv module passes over in silence.
+
+    It drops the quotes of `"Alien" is by whom?`, and lets an unclosed quote swallow later rows.
+    """
+    exact = []
+    position = 0
+    for cell in cells:
+        quoted = _QUOTED_RUN.match(written, position)
+        end = written.find(separator, quoted.end() if quoted else position)
+        end = len(written) if end < 0 else end
+        typed = written[position:end].strip()
+        position = end + 1
+        if quoted and typed == quoted[1]:
+            exact.append(typed[1:-1].replace('""', '"'))
+        elif typed.startswith('"') and (not quoted or "\n" in typed or separator in typed):
+            raise DataError(
+                f"{place}: the quotes in the cell that starts {cell[:40]!r} do not pair up. "
+                'Put the whole cell in quotes, and write each " inside it as "".'
+            )
+        else:
+            exact.append(typed)
+    return exact

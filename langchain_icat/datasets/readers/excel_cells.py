@@ -1,0 +1,55 @@
+"""Give an Excel cell as the text that was typed into it."""
+
+import re
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from langchain_icat.datasets.readers.cells import mark_as_text
+from langchain_icat.datasets.rows import DataError
+
+_ESCAPED_CHARACTER = re.compile(r"_x([0-9A-Fa-f]{4})_")
+_LITERALS = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]|[_*].')
+
+
+def cell_text(cell: Any, place: str) -> str:
+    """Return a cell's text. Typing `007`, `25%` or `1/12` may have saved a formatted number."""
+    value = cell.value
+    if value is None:
+        return ""
+    if cell.data_type == "e":
+        raise DataError(f"{place}: cell {cell.coordinate} holds the error {value}. Correct it.")
+    if isinstance(value, str):
+        text = _ESCAPED_CHARACTER.sub(lambda match: chr(int(match[1], 16)), value)
+        # The flag is how a workbook saves the apostrophe that marks a cell as exact text.
+        if cell.has_style and cell.style_array.quotePrefix:
+            return mark_as_text(text) if text else "'"
+        return text.replace("\r\n", "\n").strip()
+    if isinstance(value, bool):
+        return str(value).upper()
+    layout = _LITERALS.sub("", cell.number_format).split(";")[0].lower()
+    if isinstance(value, date) and "y" not in layout and "d" in layout:
+        raise DataError(
+            f"{place}: cell {cell.coordinate} is a date without a year ({value:%d %B}), which is "
+            "what Excel makes of 1/2 or 3-4. Format the cell as text and type it again."
+        )
+    if isinstance(value, date | time | timedelta):
+        return _moment_text(value)
+    return _number_text(value, layout)
+
+
+def _moment_text(value: date | time | timedelta) -> str:
+    if isinstance(value, datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    return str(value).removesuffix(":00") if isinstance(value, time) else str(value)
+
+
+def _number_text(value: float, layout: str) -> str:
+    # Excel keeps 15 digits, so 0.1 + 0.2 is 0.3 there.
+    number = Decimal(value if isinstance(value, int) else f"{value:.15g}")
+    if "%" in layout:
+        return f"{(number * 100).normalize():f}%"
+    if "?/" in layout:
+        return str(Fraction(value).limit_denominator(10_000))
+    return f"{number:f}".zfill(len(layout) if set(layout) == {"0"} else 0)

@@ -1,0 +1,156 @@
+"""Read YAML with every value as the text that was typed, so that `no` and `007` survive.
+
+Values are built from the parser's events. PyYAML's own loaders keep the last of two equal keys
+in silence, recurse without a limit, and cannot tell how far aliases expand.
+"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from langchain_icat.datasets.readers.documents import document_rows
+from langchain_icat.datasets.readers.text import read_text
+from langchain_icat.datasets.rows import (
+    MAX_DEPTH,
+    MAX_YAML_ALIAS_GROWTH,
+    MAX_YAML_BYTES,
+    DataError,
+    Row,
+    check_size,
+)
+
+_TAG = "tag:yaml.org,2002:"
+_TYPED_TAGS = {f"{_TAG}{name}" for name in ("int", "float", "bool", "null")}
+_TEXT_TAGS = {None, "!", f"{_TAG}str", f"{_TAG}timestamp"}
+# About what a value costs in memory, so that aliases of empty lists count too.
+_BYTES_PER_VALUE = 64
+_QUOTING_ADVICE = "Check the indentation, and put text that has a colon or a bracket in quotes."
+
+
+def read_yaml(path: Path, split: str | None, expected: frozenset[str]) -> Iterator[Row]:
+    """Yield the records of a file with one document, or with a document for each record."""
+    import yaml
+
+    text = read_text(path, MAX_YAML_BYTES)
+    # PyYAML has the fast loader only where it was built with libyaml.
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    builder = _Builder(yaml.parse(text, Loader=loader), str(path))
+    try:
+        documents = [document for document in builder.documents() if document != ""]
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        line = f", line {mark.line + 1}" if mark else ""
+        raise DataError(
+            f"{path}{line}: not valid YAML ({error.problem}). {_QUOTING_ADVICE}"
+        ) from None
+    except yaml.YAMLError as error:
+        raise DataError(f"{path}: not valid YAML ({' '.join(str(error).split())}).") from None
+    if len(documents) != 1:
+        parts = (item if isinstance(item, list) else [item] for item in documents)
+        documents = [[record for part in parts for record in part]]
+    for row in document_rows(documents[0], str(path), split):
+        yield Row(f"{row.place} (line {builder.line_of(row.values)})", row.values)
+
+
+class _Builder:
+    """Builds lists, dicts and strings from a stream of events."""
+
+    def __init__(self, events: Iterator[Any], origin: str) -> None:
+        self._events = events
+        self._origin = origin
+        self._anchored: dict[str, tuple[Any, int]] = {}
+        self._lines: dict[int, int] = {}
+        self._size = 0
+        self._alias_growth = 0
+
+    def documents(self) -> Iterator[Any]:
+        for event in self._events:
+            if _kind(event) == "DocumentStart":
+                yield self._value(next(self._events), 0)
+
+    def line_of(self, mapping: dict[str, Any]) -> int:
+        return self._lines[id(mapping)]
+
+    def _place(self, event: Any) -> str:
+        return f"{self._origin}, line {event.start_mark.line + 1}"
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH + 2:
+            raise DataError(f"{self._place(event)}: nested more than {MAX_DEPTH} levels deep.")
+        size_before = self._size
+        self._size += _BYTES_PER_VALUE
+        match _kind(event):
+            case "Alias":
+                return self._alias(event)
+            case "Scalar":
+                value = self._scalar(event)
+            case "SequenceStart":
+                value = [self._value(item, depth + 1) for item in self._children()]
+            case _:
+                value = self._mapping(depth)
+                self._lines[id(value)] = event.start_mark.line + 1
+        if event.anchor:
+            self._anchored[event.anchor] = (value, self._size - size_before)
+        return value
+
+    def _children(self) -> Iterator[Any]:
+        while not _kind(event := next(self._events)).endswith("End"):
+            yield event
+
+    def _alias(self, event: Any) -> Any:
+        if event.anchor not in self._anchored:
+            raise DataError(
+                f"{self._place(event)}: *{event.anchor} is an alias of nothing that is complete "
+                "above it. If it is text, put it in quotes."
+            )
+        value, size = self._anchored[event.anchor]
+        self._size += size
+        self._alias_growth += size
+        check_size(
+            self._alias_growth,
+            MAX_YAML_ALIAS_GROWTH,
+            f"{self._place(event)}: what the aliases expand to",
+        )
+        return value
+
+    def _scalar(self, event: Any) -> Any:
+        self._size += len(event.value)
+        if event.tag in _TEXT_TAGS:
+            # The line break that ends a `|` or `>` block belongs to the layout.
+            return event.value.rstrip("\n") if event.style in ("|", ">") else event.value
+        if event.tag in _TYPED_TAGS:
+            try:
+                return json.loads(event.value.lower() or "null")
+            except (ValueError, RecursionError):
+                pass
+        raise DataError(
+            f"{self._place(event)}: cannot read {event.value[:40]!r} with the tag {event.tag}. "
+            "If all of it is text, put it in quotes."
+        )
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
+        for event in self._children():
+            key = self._value(event, depth + 1)
+            value = self._value(next(self._events), depth + 1)
+            if not isinstance(key, str):
+                raise DataError(f"{self._place(event)}: a key is not text. {_QUOTING_ADVICE}")
+            if key in own:
+                raise DataError(
+                    f"{self._place(event)}: {key!r} appears twice in one record. "
+                    'Does a new record lack its "- "?'
+                )
+            parents = value if isinstance(value, list) else [value]
+            is_merge = key == "<<" and not getattr(event, "style", None)
+            if is_merge and all(isinstance(parent, dict) for parent in parents):
+                for parent in parents:
+                    inherited = parent | inherited
+            else:
+                own[key] = value
+        return inherited | own
+
+
+def _kind(event: Any) -> str:
+    return type(event).__name__.removesuffix("Event")
