@@ -1,0 +1,62 @@
+"""A store's examples at one moment."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from langchain_icat.frechet.packed import PackedGaussian
+from langchain_icat.store.entries import Entry
+from langchain_icat.store.filters import Group, passing
+
+if TYPE_CHECKING:
+    from langchain_icat.frechet.index import FrechetIndex
+
+T = TypeVar("T")
+_MAX_DERIVED = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Entries in the order they were added, and their index once a selector has needed it.
+
+    A pool never changes, so a selection needs no lock while another thread adds or deletes.
+    """
+
+    entries: tuple[Entry, ...] = ()
+    index: "FrechetIndex | None" = None
+    _derived: dict[Hashable, object] = field(default_factory=dict, repr=False)
+
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return `compute()`, remembered under `key` for as long as the pool is current."""
+        value = self._derived.get(key)
+        if value is None:
+            if len(self._derived) >= _MAX_DERIVED:
+                self._derived.clear()
+            value = self._derived[key] = compute()
+        return cast(T, value)
+
+    def column(self, name: str) -> list[Any]:
+        """Return each example's value of a field, `None` where it has none."""
+        return self.derived(("column", name), lambda: [e.example().get(name) for e in self.entries])
+
+    def matching(self, condition: Group) -> NDArray[np.bool_]:
+        """Return a new mask of the examples that pass a filter."""
+        return passing(condition, self.column, len(self.entries))
+
+    def by_id(self) -> NDArray[np.int64]:
+        """Return all positions in order of id, which does not depend on the order of adding."""
+        return self.derived("by id", lambda: np.argsort([entry.id for entry in self.entries]))
+
+    def extended(self, entries: Sequence[Entry], gaussians: Iterable[PackedGaussian]) -> "Pool":
+        """Return a pool with more entries. `gaussians` is read only if there is an index."""
+        index = None if self.index is None else self.index.extended(gaussians)
+        return Pool((*self.entries, *entries), index)
+
+    def without(self, ids: Collection[str]) -> "Pool":
+        """Return a pool that lacks these ids."""
+        gone = np.flatnonzero([entry.id in ids for entry in self.entries])
+        index = None if self.index is None else self.index.without(gone)
+        return Pool(tuple(entry for entry in self.entries if entry.id not in ids), index)
