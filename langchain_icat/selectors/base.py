@@ -1,0 +1,223 @@
+"""What every selector shares: the store, the options, and LangChain's interface."""
+
+import copy
+import json
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from langchain_core.example_selectors import BaseExampleSelector
+from langchain_core.runnables import ensure_config
+from numpy.typing import NDArray
+
+from langchain_icat.encoders import TokenEncoder
+from langchain_icat.frechet.packed import PackedGaussian
+from langchain_icat.quantities import estimate_tokens, whole_number
+from langchain_icat.records import ScoredExample
+from langchain_icat.selectors.request import Pick, Request
+from langchain_icat.store.compared_text import checked_keys, checked_question, compared_text
+from langchain_icat.store.filters import Filter, Group, parse_filter
+from langchain_icat.store.memory import ExampleStore
+from langchain_icat.store.pool import Pool
+
+
+class StoreSelector(BaseExampleSelector):
+    """Chooses examples from a store.
+
+    Args:
+        store: A `ChromaExampleStore`. By default, a new and empty pool in memory.
+        k: How many examples to select. A call's `configurable["k"]` overrides it.
+        example_keys: Return only these keys of each example.
+        filter: Select only among examples that pass, such as `{"kind": "table"}`.
+        max_tokens: A budget for the selected examples together. One that does not fit is
+            skipped, and the selection goes on.
+        count_tokens: Counts a text's tokens for the budget, such as `model.get_num_tokens`.
+            By default four bytes count as a token.
+        exclude_question: Leave out examples that ask the very question, in any letter case.
+        escape_braces: Double the braces in what `select_examples` returns. Only for a
+            `FewShotPromptTemplate` with a plain `example_prompt`, which formats twice.
+    """
+
+    _uses_vectors: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        store: ExampleStore | None = None,
+        *,
+        k: int = 6,
+        example_keys: Sequence[str] | None = None,
+        filter: Filter | None = None,
+        max_tokens: int | None = None,
+        count_tokens: Callable[[str], int] | None = None,
+        exclude_question: bool = False,
+        escape_braces: bool = False,
+    ) -> None:
+        if not isinstance(store, ExampleStore | None):
+            raise TypeError(
+                f"store={store!r:.60} is not a store. Pass ChromaExampleStore(folder), or build "
+                f"from a list with {type(self).__name__}.from_examples(examples)."
+            )
+        parse_filter(filter)
+        self.store = ExampleStore() if store is None else store
+        self.k = whole_number(k, "k")
+        self.example_keys = checked_keys(example_keys, "example_keys")
+        self.filter = filter
+        self.max_tokens = None if max_tokens is None else whole_number(max_tokens, "max_tokens")
+        self.count_tokens = count_tokens or estimate_tokens
+        self.exclude_question = exclude_question
+        self.escape_braces = escape_braces
+        self._fitted: Mapping[str, PackedGaussian] = {}
+
+    @classmethod
+    def from_examples(
+        cls,
+        examples: Iterable[Mapping[str, Any]],
+        *,
+        k: int = 6,
+        input_keys: Sequence[str] | None = None,
+        encoder: TokenEncoder | None = None,
+        **options: Any,
+    ) -> Self:
+        """Return a selector over its own pool in memory.
+
+        Args:
+            examples: Dicts of JSON values.
+            k: How many examples to select.
+            input_keys: The keys whose text is compared, in examples and in prompt variables.
+                By default `question`, else `input`, else `query`, else the only string.
+            encoder: Makes the token vectors. By default `TransformerEncoder()`.
+            **options: The class's other arguments.
+        """
+        selector = cls(ExampleStore(encoder=encoder, input_keys=input_keys), k=k, **options)
+        selector.store.add_examples(examples)
+        if cls._uses_vectors:
+            selector.store._indexed_snapshot()
+        return selector
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(store={self.store!r}, k={self.k})"
+
+    @property
+    def input_keys(self) -> list[str] | None:
+        """The keys whose text is compared, which the store decides."""
+        return self.store.input_keys
+
+    def add_example(self, example: Mapping[str, Any]) -> str:
+        """Add an example to the store and return its id."""
+        return self.store.add_examples([example])[0]
+
+    def select_examples(self, input_variables: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """Return copies of the best examples for a prompt's variables, best first."""
+        examples = [example for example, _ in self.select_with_scores(input_variables)]
+        if not self.escape_braces:
+            return examples
+        return [{key: _escaped(value) for key, value in example.items()} for example in examples]
+
+    def select_with_scores(
+        self,
+        question: str | Mapping[str, Any],
+        *,
+        k: int | None = None,
+        filter: Filter | None = None,
+    ) -> list[ScoredExample]:
+        """Return (example, distance) pairs, best first.
+
+        Args:
+            question: A text, or a prompt's variables.
+            k: Overrides the selector's own.
+            filter: Must hold as well as the selector's own.
+        """
+        if k is None:
+            k = ensure_config()["configurable"].get("k")
+        k = whole_number(self.k if k is None else k, "k")
+        text = self._question_text(question)
+        condition = Group("$and", [parse_filter(self.filter), parse_filter(filter)])
+        return self._select(text, k, condition) if k else []
+
+    @abstractmethod
+    def _picks(self, request: Request) -> Iterator[Pick]:
+        """Yield allowed positions, best first. It is resumed only while one is still allowed."""
+
+    def _select(self, question: str, k: int, condition: Group) -> list[ScoredExample]:
+        pool = self.store._indexed_snapshot() if self._uses_vectors else self.store._snapshot()
+        return self._select_from(pool, question, k, condition)
+
+    def _select_from(self, pool: Pool, question: str, k: int, condition: Group) -> list[ScoredExample]:
+        allowed = pool.matching(condition)
+        if self.exclude_question:
+            asked = pool.derived("questions", lambda: _positions_by_question(pool))
+            allowed[asked.get(_normalised(question), [])] = False
+        budget, costs = self.max_tokens or 0, self._costs(pool)
+        allowed &= costs <= budget
+        picks = self._picks(Request(pool, question, k, condition, allowed))
+        chosen: list[ScoredExample] = []
+        while len(chosen) < k and allowed.any() and (pick := next(picks, None)):
+            position, distance = pick
+            chosen.append(ScoredExample(self._shown(pool, position), distance))
+            budget -= int(costs[position])
+            allowed[position] = False
+            allowed &= costs <= budget
+        return chosen
+
+    def _question_text(self, question: str | Mapping[str, Any]) -> str:
+        if isinstance(question, str):
+            return checked_question(question)
+        if not isinstance(question, Mapping):
+            raise TypeError(f"The question is {question!r:.60}. Give a string or a dict.")
+        is_read = self.exclude_question or self._depends_on_question()
+        return compared_text(question, self.input_keys) if is_read else ""
+
+    def _depends_on_question(self) -> bool:
+        return True
+
+    def _question_gaussian(self, question: str) -> PackedGaussian:
+        return self._fitted.get(question) or self.store._fit([question])[0]
+
+    def _primed(self, questions: Sequence[str]) -> Self:
+        """Return a copy that has encoded `questions` together, which is quicker than one by one."""
+        primed = copy.copy(self)
+        if self._uses_vectors and self._depends_on_question():
+            primed._fitted = dict(zip(questions, self.store._fit(questions), strict=True))
+        return primed
+
+    def _shown(self, pool: Pool, position: int) -> dict[str, Any]:
+        example = pool.entries[position].example()
+        if self.example_keys is None:
+            return example
+        if not any(key in example for key in self.example_keys):
+            raise ValueError(
+                f"example_keys names {self.example_keys}, but an example has only "
+                f"{list(example)}. Name keys that the examples have."
+            )
+        return {key: example[key] for key in self.example_keys if key in example}
+
+    def _costs(self, pool: Pool) -> NDArray[np.int64]:
+        if self.max_tokens is None:
+            return np.zeros(len(pool.entries), dtype=np.int64)
+
+        def count_all() -> NDArray[np.int64]:
+            shown = (self._shown(pool, position).values() for position in range(len(pool.entries)))
+            counts = [self.count_tokens("\n".join(map(str, values))) for values in shown]
+            return np.array(counts, dtype=np.int64)
+
+        # The counter is kept beside the counts, so that its id cannot pass to another.
+        key = ("costs", id(self.count_tokens), json.dumps(self.example_keys))
+        return pool.derived(key, lambda: (count_all(), self.count_tokens))[0]
+
+
+def _normalised(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _positions_by_question(pool: Pool) -> dict[str, list[int]]:
+    positions: dict[str, list[int]] = {}
+    for position, entry in enumerate(pool.entries):
+        positions.setdefault(_normalised(entry.text), []).append(position)
+    return positions
+
+
+def _escaped(value: Any) -> Any:
+    # A template prints a dict or a list with str(), and that text has braces too.
+    text = str(value)
+    return text.replace("{", "{{").replace("}", "}}") if "{" in text or "}" in text else value

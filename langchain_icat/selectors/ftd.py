@@ -1,0 +1,87 @@
+"""Selection by Fréchet Term Distance."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from langchain_icat.frechet.packed import PackedGaussian
+from langchain_icat.records import ScoredExample
+from langchain_icat.selectors.base import StoreSelector
+from langchain_icat.selectors.request import Pick, Request
+from langchain_icat.quantities import whole_number
+from langchain_icat.store.chroma import ChromaExampleStore
+from langchain_icat.store.filters import Group
+from langchain_icat.store.memory import ExampleStore
+
+
+class FTDExampleSelector(StoreSelector):
+    """Selects the k examples of least Fréchet Term Distance from the question, exactly.
+
+    ```python
+    selector = FTDExampleSelector.from_examples(examples, k=6)
+    selector.select_examples({"question": "Where was the director of Alien born?"})
+    ```
+
+    Args:
+        store: A `ChromaExampleStore`. By default, a new and empty pool in memory.
+        diversity: From 0 (off) to 1. Skips an example whose distance from one already chosen is
+            under this share of their two spreads; 0.3 drops near-duplicates.
+        squared_mean: Square the mean term, as the textbook Fréchet distance does.
+        shortlist: Rank only this many candidates from Chroma's index of means, without holding
+            the pool in memory. The result is then no longer exact.
+        **options: `k`, `example_keys`, `filter`, `max_tokens`, `count_tokens`,
+            `exclude_question` and `escape_braces`, as for every selector.
+    """
+
+    def __init__(
+        self,
+        store: ExampleStore | None = None,
+        *,
+        diversity: float = 0.0,
+        squared_mean: bool = False,
+        shortlist: int | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(store, **options)
+        if isinstance(diversity, bool) or not 0 <= diversity <= 1:
+            raise ValueError(f"diversity={diversity!r} must be a number from 0 to 1, such as 0.3.")
+        if shortlist is not None and not isinstance(store, ChromaExampleStore):
+            raise ValueError("shortlist= uses Chroma's index. Pass store=ChromaExampleStore(...).")
+        self.diversity = diversity
+        self.squared_mean = squared_mean
+        self.shortlist = None if shortlist is None else whole_number(shortlist, "shortlist", 1)
+
+    def _select(self, question: str, k: int, condition: Group) -> list[ScoredExample]:
+        if self.shortlist is None or not isinstance(self.store, ChromaExampleStore):
+            return super()._select(question, k, condition)
+        primed = self if question in self._fitted else self._primed([question])
+        pool = self.store._shortlist(primed._fitted[question], max(self.shortlist, k), condition)
+        return primed._select_from(pool, question, k, condition)
+
+    def _picks(self, request: Request) -> Iterator[Pick]:
+        from langchain_icat.frechet.search import Search
+
+        entries, index = request.pool.entries, request.index
+        question = self._question_gaussian(request.question)
+        search = Search(index, question, squared_mean=self.squared_mean)
+        chosen: list[PackedGaussian] = []
+        wanted = request.k
+        while nearest := search.nearest(wanted, request.allowed):
+            for position, distance in sorted(nearest, key=lambda p: (p[1], entries[p[0]].id)):
+                if not request.allowed[position]:
+                    continue
+                if self.diversity:
+                    candidate = index.gaussian(position)
+                    if self._repeats(candidate, chosen):
+                        request.allowed[position] = False
+                        continue
+                    chosen.append(candidate)
+                yield position, distance
+            wanted *= 2
+
+    def _repeats(self, candidate: PackedGaussian, chosen: Sequence[PackedGaussian]) -> bool:
+        from langchain_icat.frechet.search import distances
+
+        return any(
+            distances([other], candidate)[0] <= self.diversity * (candidate.trace + other.trace)
+            for other in chosen
+        )
