@@ -40,7 +40,7 @@ def require(row: Row, name: str) -> None:
     if name not in row.values:
         raise DataError(
             f"{row.place}: there is no {name}, only {', '.join(row.values)}. "
-            f"Add it, or name the column that holds it in columns."
+            f"Add it, or map a column to {name} with the columns option."
         )
     value = row.values[name]
     if value is None or (isinstance(value, str) and not value.strip()):

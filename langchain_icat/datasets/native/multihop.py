@@ -4,7 +4,7 @@ import re
 
 from pydantic import BaseModel, Field
 
-from langchain_icat.datasets.native.record import Line, NativeRecord, as_question
+from langchain_icat.datasets.native.record import Answer, Line, NativeRecord, as_question
 from langchain_icat.datasets.native.relations import relation_question
 from langchain_icat.datasets.questions import EvaluationQuestion, Passage
 from langchain_icat.parsing.rendering import render_reasoning
@@ -17,7 +17,7 @@ class Hop(BaseModel):
     """A sub-question as MuSiQue, MoreHopQA and SubQA give it."""
 
     question: Line
-    answer: Line
+    answer: Answer
     paragraph_support_title: Line | None = None
 
     def step(self) -> Step:
@@ -47,11 +47,11 @@ class StrategyQaRecord(MultiHopRecord):
         return EvaluationQuestion(self.question, "yes" if self.answer else "no")
 
     def reasoning(self) -> str:
+        earlier = [f"the answer to question {n}" for n in range(1, len(self.decomposition) + 1)]
         steps = []
         for text in self.decomposition:
-            earlier = [f"the answer to question {n}" for n in range(1, len(self.decomposition) + 1)]
-            # The words bring their own article: "the #1" must not give "the the answer".
-            text = re.sub(r"\b(?:[Tt]he|an?) (?=#\d\b)", "", text)
+            # Those words bring their own article.
+            text = re.sub(r"\ban? (?=#\d\b)", "", text)
             steps.append(Step(question=as_question(_fill_placeholders(text, earlier))))
         facts = [re.sub(r"(?<=[\w)])$", ".", fact) for fact in self.facts if fact]
         return render_reasoning(steps, " ".join(facts))
@@ -68,7 +68,7 @@ class Paragraph(BaseModel):
 class MusiqueRecord(MultiHopRecord):
     """Steps point to earlier answers as `#1`, and many are relations: `Green >> performer`."""
 
-    answer: Line
+    answer: Answer
     question_decomposition: list[Hop]
     answer_aliases: list[Line] = Field(default_factory=list)
     paragraphs: list[Paragraph] = Field(default_factory=list)
@@ -95,7 +95,7 @@ class MusiqueRecord(MultiHopRecord):
 class MoreHopQaRecord(MultiHopRecord):
     """A two-hop question with one more step of calculation or common sense."""
 
-    answer: Line
+    answer: Answer
     previous_question: str
     question_decomposition: list[Hop]
     context: TitledSentences = Field(default_factory=list)
@@ -112,7 +112,7 @@ class MoreHopQaRecord(MultiHopRecord):
 class TwoWikiRecord(MultiHopRecord):
     """There are no sub-questions, but each evidence triple is the answer to one."""
 
-    answer: Line
+    answer: Answer
     type: str
     evidences: list[tuple[Line, Line, Line]]
     supporting_facts: list[tuple[Line, int]] = Field(default_factory=list)
@@ -127,7 +127,7 @@ class TwoWikiRecord(MultiHopRecord):
 
     def reasoning(self) -> str:
         steps = [
-            Step(question=relation_question(subject, relation), answer=answer or None)
+            Step(question=as_question(relation_question(subject, relation)), answer=answer or None)
             for subject, relation, answer in dict.fromkeys(self.evidences)
         ]
         return render_reasoning(steps)
@@ -136,7 +136,7 @@ class TwoWikiRecord(MultiHopRecord):
 class SubQaRecord(MultiHopRecord):
     """A HotpotQA question, joined with its two sub-questions from the set's other files."""
 
-    answer: Line
+    answer: Answer
     subqa_steps: list[Hop]
     supporting_facts: list[tuple[Line, int]] = Field(default_factory=list)
     context: TitledSentences = Field(default_factory=list)

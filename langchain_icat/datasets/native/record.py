@@ -12,7 +12,7 @@ from langchain_icat.datasets.questions import EvaluationQuestion
 
 def one_line(text: str) -> str:
     """Return text with single spaces and no line breaks."""
-    return " ".join(text.split())
+    return " ".join(text.replace("\u200b", "").split())
 
 
 def tidy_lines(text: str) -> str:
@@ -23,7 +23,15 @@ def tidy_lines(text: str) -> str:
 def as_question(text: str) -> str:
     """Return a sub-question as a sentence: `who plays Rey ?` gives `Who plays Rey?`."""
     text = re.sub(r" (?=[?,]|\.$|['’]s\b)", "", one_line(text))
+    # A name or an earlier answer that was filled in may bring its own article.
+    text = re.sub(r"\b([Tt]he) [Tt]he\b", r"\1", text)
     return text[:1].upper() + text[1:] + ("" if re.search(r"[?.][\"”']?$", text) else "?")
+
+
+def short_answer(text: str) -> str:
+    """Return an answer without a sentence's full stop or a float's `.0`; `Jr.` keeps its stop."""
+    text = re.sub(r"(?:(?<=[\d%])|(?<=[a-z]{4}))\.$", "", one_line(text))
+    return re.sub(r"^(-?\d+)\.0$", r"\1", text)
 
 
 def number_text(number: float) -> str:
@@ -32,6 +40,7 @@ def number_text(number: float) -> str:
 
 
 Line = Annotated[str, AfterValidator(one_line)]
+Answer = Annotated[str, AfterValidator(short_answer)]
 
 
 class NativeRecord(BaseModel):
@@ -59,19 +68,20 @@ class NativeRecord(BaseModel):
         """Return the worked solution in the reply format, or nothing if the set has none."""
         return ""
 
-    def needs_choices(self) -> bool:
-        """Return whether the example makes no sense without the question's choices."""
-        return False
+    def shown_choices(self, gold: EvaluationQuestion, reasoning: str) -> list[str]:
+        """Return the choices that the example cannot be read without."""
+        return list(gold.choices)
 
     def example(self, source: str) -> dict[str, str]:
         """Return the record as a transfer example."""
-        gold = self.gold()
-        choices = f"Choices: {'; '.join(gold.choices)}" if self.needs_choices() else ""
+        gold, reasoning = self.gold(), self.reasoning()
+        shown = self.shown_choices(gold, reasoning)
+        choices = f"Choices: {'; '.join(shown)}" if shown else ""
         context = "\n".join(filter(None, [gold.context, choices]))
         return {
             "question": gold.question,
             **({"context": context} if context else {}),
-            "reasoning": self.reasoning(),
+            "reasoning": reasoning,
             "answer": gold.answer,
             "source": source,
             "kind": self.example_kind(),

@@ -11,7 +11,7 @@ _QUESTIONS = {
     "contains administrative territorial entity": "Which administrative area lies within {}?",
     "continent": "On which continent is {}?",
     "country": "Which country is {} in?",
-    "country of citizenship": "Which country is {} a citizen of?",
+    "country of citizenship": "What is the nationality of {}?",
     "country of origin": "Which country is {} from?",
     "creator": "Who created {}?",
     "crosses": "What does {} cross?",

@@ -37,11 +37,8 @@ class TabMwpRecord(TableProblem):
         choices = tuple(self.choices or ())
         return EvaluationQuestion(self.question, self.answer, context=context, choices=choices)
 
-    def needs_choices(self) -> bool:
-        return bool(self.choices)
-
     def reasoning(self) -> str:
-        return render_reasoning(rationale=tidy_lines(self.solution))
+        return render_reasoning(rationale=tidy_lines(_plain_solution(self.solution)))
 
 
 class FinQaQuestion(BaseModel):
@@ -67,9 +64,23 @@ class FinQaRecord(TableProblem):
         context = "\n\n".join(filter(None, parts))
         if isinstance(executed, str):
             return EvaluationQuestion(self.qa.question, executed, context=context)
-        shown = one_line(self.qa.answer.replace("\\n", " "))
+        shown = one_line(re.sub(r"\\n?", " ", self.qa.answer))
         answer = shown if re.search(r"\d", shown) else number_text(executed)
         return EvaluationQuestion(self.qa.question, answer, context=context, value=executed)
+
+
+def _plain_solution(text: str) -> str:
+    """Write fractions without LaTeX, and close the gaps in `P. M.`, `1980 s` and `was - 7`."""
+    text = re.sub(r"(?<=\d)(?=\\frac)", " ", text)
+    text = re.sub(r"\\frac\{([^{}]*)\}\{([^{}]*)\}", _plain_fraction, text)
+    return re.sub(r"(?<=\b[AP]\.) (?=M\.)|(?<=\d{3}0) (?=s\b)|(?<=\bwas -) (?=[\d$])", "", text)
+
+
+def _plain_fraction(fraction: re.Match[str]) -> str:
+    parts = [part.strip() for part in fraction.groups()]
+    if not any(" " in part for part in parts):
+        return "/".join(parts)
+    return " / ".join(f"({part})" if " " in part else part for part in parts)
 
 
 def _paragraph(sentences: list[str]) -> str:

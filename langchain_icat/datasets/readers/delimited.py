@@ -13,7 +13,7 @@ from langchain_icat.datasets.rows import MAX_FILE_BYTES, DataError, Row, check_r
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 200_000
-_DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[\r\n]', re.IGNORECASE)
+_DECLARED_SEPARATOR = re.compile(r'"?sep=([,;\t|])"?[\r\n]', re.IGNORECASE)
 _QUOTED_RUN = re.compile(r' *("(?:[^"]++|"")*+")')
 
 
@@ -59,13 +59,15 @@ def _physical_lines(text: str) -> io.StringIO:
 def _lines(text: str, separator: str, origin: str) -> Iterator[Line]:
     source = _physical_lines(text)
     records = csv.reader(source, delimiter=separator, skipinitialspace=True)
+    # A program that quotes even the header means the spaces inside its quotes.
+    exact = text.startswith('"')
     start = 0
     for number, cells in enumerate(records, start=1):
         check_row_count(number, origin)
         written, start = text[start : source.tell()], source.tell()
-        if '"' in written:
+        if exact or '"' in written:
             cells = _as_written(cells, written, separator, f"{origin}, row {number}")
-        else:
+        if not exact:
             cells = [cell.strip() for cell in cells]
         yield Line(number, cells if any(cell.strip() for cell in cells) else [])
 
@@ -75,7 +77,7 @@ def _as_written(cells: list[str], written: str, separator: str, place: str) -> l
 
     It drops the quotes of `"Alien" is by whom?`, and lets an unclosed quote swallow later rows.
     """
-    exact = []
+    kept = []
     position = 0
     for cell in cells:
         quoted = _QUOTED_RUN.match(written, position)
@@ -84,12 +86,12 @@ def _as_written(cells: list[str], written: str, separator: str, place: str) -> l
         typed = written[position:end].strip()
         position = end + 1
         if quoted and typed == quoted[1]:
-            exact.append(typed[1:-1].replace('""', '"'))
+            kept.append(typed[1:-1].replace('""', '"'))
         elif typed.startswith('"') and (not quoted or "\n" in typed or separator in typed):
             raise DataError(
                 f"{place}: the quotes in the cell that starts {cell[:40]!r} do not pair up. "
                 'Put the whole cell in quotes, and write each " inside it as "".'
             )
         else:
-            exact.append(typed)
-    return exact
+            kept.append(typed)
+    return kept

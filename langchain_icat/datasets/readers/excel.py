@@ -1,5 +1,6 @@
 """Read an Excel workbook."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -21,6 +22,8 @@ from langchain_icat.datasets.rows import (
 
 if TYPE_CHECKING:
     from openpyxl import Workbook
+
+_MERGED_RANGE = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)"')
 
 
 def read_excel(path: Path, split: str | None, expected: frozenset[str]) -> Iterator[Row]:
@@ -47,7 +50,10 @@ def read_excel(path: Path, split: str | None, expected: frozenset[str]) -> Itera
 def _check_unpacked_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
-    check_size(size, MAX_UNPACKED_BYTES, f"{path}: unpacked, the workbook")
+        check_size(size, MAX_UNPACKED_BYTES, f"{path}: unpacked, the workbook")
+        # This unpacks a little at a time, and fails for a part that understates its size.
+        if damaged := archive.testzip():
+            raise zipfile.BadZipFile(f"{damaged} is damaged")
 
 
 class _Book:
@@ -59,7 +65,7 @@ class _Book:
         self._formulas = self._open(results=False)
 
     def sheets(self, split: str | None, expected: frozenset[str]) -> list[str]:
-        """Return the sheets to choose from: without `split`, those most like a table of examples."""
+        """Return the sheets to choose from: without `split`, those most like examples."""
         sheets = self._formulas.worksheets
         if split is not None or len(sheets) == 1:
             return [sheet.title for sheet in sheets]
@@ -72,6 +78,7 @@ class _Book:
     def lines(self, name: str) -> Iterator[Line]:
         """Yield the rows of a sheet, with the saved result in place of each formula."""
         results: Iterator[tuple[int, Any]] | None = None
+        merged = _MergedCells(self._formulas[name])
         width = 0
         for number, cells in _numbered_rows(self._formulas, name):
             place = f"{self._path}, sheet {name!r}, row {number}"
@@ -82,10 +89,13 @@ class _Book:
                 saved = next(row for at, row in results if at == number)
                 _check_calculated(cells, saved, place)
                 cells = saved
-            texts = [cell_text(cell, place) for cell in cells[: MAX_COLUMNS + 1]]
+            if any(cell.value is not None for cell in cells[MAX_COLUMNS:]):
+                raise DataError(f"{place}: more than {MAX_COLUMNS:,} columns, which is the limit.")
+            texts = [cell_text(cell, place) for cell in cells[:MAX_COLUMNS]]
             # A row is saved without the empty cells at its end.
             width = max(width, len(texts))
-            yield Line(number, texts + [""] * (width - len(texts)) if any(texts) else [])
+            if any(texts):
+                yield merged.fill(Line(number, texts + [""] * (width - len(texts))))
 
     def _fit(self, name: str, expected: frozenset[str]) -> int:
         rows = _numbered_rows(self._formulas, name)
@@ -102,6 +112,31 @@ class _Book:
         stream = self._stack.enter_context(self._path.open("rb"))
         book = load_workbook(stream, read_only=True, data_only=results, keep_links=False)
         return self._stack.enter_context(closing(book))
+
+
+class _MergedCells:
+    """Repeats a cell that spans several rows, such as one table for three questions."""
+
+    def __init__(self, sheet: Any) -> None:
+        from openpyxl.utils import column_index_from_string
+
+        self._starting: dict[int, list[tuple[int, int]]] = {}
+        self._open: dict[int, tuple[str, int]] = {}
+        # A read-only sheet does not offer its merged ranges.
+        with sheet._get_source() as xml:
+            for letters, first, last in _MERGED_RANGE.findall(xml.read()):
+                column = column_index_from_string(letters.decode()) - 1
+                self._starting.setdefault(int(first), []).append((column, int(last)))
+
+    def fill(self, line: Line) -> Line:
+        """Return the line with the text of the cells that reach into it from above."""
+        for column, (text, last) in self._open.items():
+            if line.number <= last:
+                line.cells[column] = text
+        for column, last in self._starting.get(line.number, ()):
+            if column < len(line.cells):
+                self._open[column] = (line.cells[column], last)
+        return line
 
 
 def _numbered_rows(book: Any, name: str) -> Iterator[tuple[int, Any]]:

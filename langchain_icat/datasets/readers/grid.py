@@ -48,15 +48,14 @@ def find_header(opening: Sequence[Line], expected: frozenset[str]) -> Line | Non
             return line
     if not opening:
         return None
-    # With unfamiliar names: the first row that is as wide as the table and does not read as data.
     width = median_high(len(line.names()) for line in opening)
-    for line in opening:
-        names = line.names()
-        if set(names) & {*TEXT_FIELDS, *expected} and len(names) >= min(width, 2):
-            return line
-        if len(names) >= width > 1:
-            return None if _reads_as_data(line) else line
-    return opening[0] if width == 1 and not _reads_as_data(opening[0]) else None
+    wide = [line for line in opening if len(line.names()) >= min(width, 2)]
+    familiar = [line for line in wide if set(line.names()) & {*TEXT_FIELDS, *expected}]
+    # A word such as "question" may also be a label in the data, but then its rows differ.
+    if len({tuple(line.names()) for line in familiar}) == 1 and not _reads_as_data(familiar[0]):
+        return familiar[0]
+    first = next(line for line in opening if line in familiar or len(line.names()) >= width)
+    return None if _reads_as_data(first) and first not in familiar else first
 
 
 def grid_rows(lines: Iterator[Line], origin: str, expected: frozenset[str]) -> Iterator[Row]:

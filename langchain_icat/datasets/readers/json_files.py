@@ -52,7 +52,8 @@ def _values(text: str, origin: str) -> Iterator[tuple[int, Any]]:
             begun = f" in the value that starts on line {line}" if error.lineno > line else ""
             raise DataError(
                 f"{origin}, line {error.lineno}, column {error.colno}: "
-                f"not valid JSON{begun} ({error.msg.removesuffix(' at')})."
+                f"not valid JSON{begun} ({error.msg.removesuffix(' at')}). "
+                "JSON takes double quotes, no comments and no comma after the last item."
             ) from None
         except RecursionError:
             raise DataError(

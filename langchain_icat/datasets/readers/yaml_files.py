@@ -25,7 +25,7 @@ _TYPED_TAGS = {f"{_TAG}{name}" for name in ("int", "float", "bool", "null")}
 _TEXT_TAGS = {None, "!", f"{_TAG}str", f"{_TAG}timestamp"}
 # About what a value costs in memory, so that aliases of empty lists count too.
 _BYTES_PER_VALUE = 64
-_QUOTING_ADVICE = "Check the indentation, and put text that has a colon or a bracket in quotes."
+_QUOTING_ADVICE = "Indent with spaces, and put text that has a colon or a bracket in quotes."
 
 
 def read_yaml(path: Path, split: str | None, expected: frozenset[str]) -> Iterator[Row]:
