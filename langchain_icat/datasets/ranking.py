@@ -5,10 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
+from unicodedata import normalize
 
+from langchain_icat.datasets.questions import EvaluationQuestion
 from langchain_icat.datasets.rows import TEXT_FIELDS
 
-Question = str | Mapping[str, Any]
+Question = str | Mapping[str, Any] | EvaluationQuestion
 
 _WORD = re.compile(r"\w+")
 
@@ -22,7 +24,8 @@ def rank_transfer_sets(
     questions alone: 0 for the same frequencies, ln 2 = 0.693 for no word in common.
 
     Args:
-        questions: Questions of the kind to be answered, as strings or example dicts.
+        questions: Questions of the kind to be answered: strings, examples or what
+            `load_questions` returns.
         candidates: The examples of each transfer set, by name.
 
     Example:
@@ -55,7 +58,7 @@ def _word_shares(questions: Iterable[Question], what: str) -> dict[str, float]:
         )
     counts: Counter[str] = Counter()
     for question in questions:
-        counts.update(_WORD.findall(_text(question, what).lower()))
+        counts.update(_WORD.findall(normalize("NFKC", _text(question, what)).lower()))
     total = counts.total()
     if not total:
         raise ValueError(f"There are no words in {what}, so there is nothing to compare.")
@@ -65,6 +68,8 @@ def _word_shares(questions: Iterable[Question], what: str) -> dict[str, float]:
 def _text(question: Question, what: str) -> str:
     if isinstance(question, str):
         return question
+    if isinstance(question, EvaluationQuestion):
+        return question.question
     if not isinstance(question, Mapping):
         raise TypeError(f"Expected strings or dicts in {what}, not {type(question).__name__}.")
     texts = {key: value for key, value in question.items() if isinstance(value, str)}

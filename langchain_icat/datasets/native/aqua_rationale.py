@@ -71,6 +71,7 @@ def _without_verdict(line: str, letter: str, answer: str) -> str:
             return before.rstrip(" ,;=>-")
     if (found := _IN_SENTENCE.search(line)) and found["letter"] == letter:
         return line[: found.start()] + found["words"] + answer + line[found.end() :]
-    if (found := _OPENING.match(line)) and found["letter"] == letter:
+    # Many questions are copies with other numbers, whose "Answer A)" is no longer the right letter.
+    if (found := _OPENING.match(line)) and (found["letter"] == letter or ")" in found[0]):
         return line[found.end() :]
     return line

@@ -50,8 +50,8 @@ class StrategyQaRecord(MultiHopRecord):
         earlier = [f"the answer to question {n}" for n in range(1, len(self.decomposition) + 1)]
         steps = []
         for text in self.decomposition:
-            # Those words bring their own article.
-            text = re.sub(r"\ban? (?=#\d\b)", "", text)
+            # Those words bring their own article. "#!" is "#1" typed with Shift held down.
+            text = re.sub(r"\ban? (?=#\d\b)", "", text.replace("#!", "#1"))
             steps.append(Step(question=as_question(_fill_placeholders(text, earlier))))
         facts = [re.sub(r"(?<=[\w)])$", ".", fact) for fact in self.facts if fact]
         return render_reasoning(steps, " ".join(facts))

@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
@@ -29,14 +30,16 @@ def as_question(text: str) -> str:
 
 
 def short_answer(text: str) -> str:
-    """Return an answer without a sentence's full stop or a float's `.0`; `Jr.` keeps its stop."""
-    text = re.sub(r"(?:(?<=[\d%])|(?<=[a-z]{4}))\.$", "", one_line(text))
+    """Return an answer without what was cut out with it: `Texas,` gives `Texas`; `Jr.` stays."""
+    text = re.sub(r"``(.*?),? ?(?:''|$)", r'"\1"', one_line(text))
+    text = re.sub(r'^"([^"]+)"$', r"\1", text)
+    text = re.sub(r"(?:(?<=[\d%])|(?<=[a-z]{4}))\.$|(?<=\w)[,;]$", "", text)
     return re.sub(r"^(-?\d+)\.0$", r"\1", text)
 
 
 def number_text(number: float) -> str:
     """Return a number as people write it: `8.0` gives `8`."""
-    return f"{number:.10f}".rstrip("0").removesuffix(".")
+    return f"{Decimal(repr(number)).normalize():f}"
 
 
 Line = Annotated[str, AfterValidator(one_line)]

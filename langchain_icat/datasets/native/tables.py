@@ -14,6 +14,15 @@ from langchain_icat.datasets.native.record import (
 from langchain_icat.datasets.questions import EvaluationQuestion
 from langchain_icat.parsing.rendering import render_reasoning
 
+# TabMWP's solutions were filled in from templates, for a web page.
+_SOLUTION_REPAIRS = (
+    (r"(?<=\d)(?=\\frac)", " "),
+    (r"(?<=\b[AP]\.) (?=M\.)|(?<=\d{3}0) (?=s\b)|(?<=\bwas -) (?=[\d$])", ""),
+    (r"\b(exactly|by|only)(?=\d)", r"\1 "),
+    (r", which (?:are|is) blue in the stem-and-leaf plots? above", ""),
+    (r"\n.* of Find how .*", ""),
+)
+
 
 class TableProblem(NativeRecord):
     """A question whose context holds a table, a row to a line with `|` between the cells."""
@@ -62,18 +71,17 @@ class FinQaRecord(TableProblem):
         table = "\n".join(" | ".join(cells) for cells in self.table)
         parts = [_paragraph(self.pre_text), table, _paragraph(self.post_text)]
         context = "\n\n".join(filter(None, parts))
+        question, shown = _without_escapes(self.qa.question), _without_escapes(self.qa.answer)
         if isinstance(executed, str):
-            return EvaluationQuestion(self.qa.question, executed, context=context)
-        shown = one_line(re.sub(r"\\n?", " ", self.qa.answer))
+            return EvaluationQuestion(question, executed, context=context)
         answer = shown if re.search(r"\d", shown) else number_text(executed)
-        return EvaluationQuestion(self.qa.question, answer, context=context, value=executed)
+        return EvaluationQuestion(question, answer, context=context, value=executed)
 
 
 def _plain_solution(text: str) -> str:
-    """Write fractions without LaTeX, and close the gaps in `P. M.`, `1980 s` and `was - 7`."""
-    text = re.sub(r"(?<=\d)(?=\\frac)", " ", text)
-    text = re.sub(r"\\frac\{([^{}]*)\}\{([^{}]*)\}", _plain_fraction, text)
-    return re.sub(r"(?<=\b[AP]\.) (?=M\.)|(?<=\d{3}0) (?=s\b)|(?<=\bwas -) (?=[\d$])", "", text)
+    for pattern, replacement in _SOLUTION_REPAIRS:
+        text = re.sub(pattern, replacement, text)
+    return re.sub(r"\\frac\{([^{}]*)\}\{([^{}]*)\}", _plain_fraction, text)
 
 
 def _plain_fraction(fraction: re.Match[str]) -> str:
@@ -81,6 +89,10 @@ def _plain_fraction(fraction: re.Match[str]) -> str:
     if not any(" " in part for part in parts):
         return "/".join(parts)
     return " / ".join(f"({part})" if " " in part else part for part in parts)
+
+
+def _without_escapes(text: str) -> str:
+    return one_line(re.sub(r"\\+n?", " ", text))
 
 
 def _paragraph(sentences: list[str]) -> str:
