@@ -142,7 +142,9 @@ class TransformerEncoder:
         if Path(self.name).is_dir():
             return None
         try:
-            return Path(hf_hub_download(self.name, "config.json", revision=self._revision)).parent.name
+            return Path(
+                hf_hub_download(self.name, "config.json", revision=self._revision)
+            ).parent.name
         except Exception as error:
             raise OSError(
                 f"Cannot load the encoder {self.name!r}. Give a model's name on the Hugging Face "

@@ -19,7 +19,9 @@ def quiet_transformers() -> Iterator[None]:
 
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
-    hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True}))
+    hook = logging.set_tqdm_hook(
+        lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True})
+    )
     try:
         yield
     finally:

@@ -22,7 +22,9 @@ class FloatKernel:
     """
 
     def __init__(self, question: PackedGaussian, device: str) -> None:
-        self._columns = torch.from_numpy(question.factor().T.astype(np.float32, order="C")).to(device)
+        self._columns = torch.from_numpy(question.factor().T.astype(np.float32, order="C")).to(
+            device
+        )
         self.weights = torch.ones(len(question.scales), device=device)
         self.error = 0.0
 
@@ -66,7 +68,10 @@ def best_kernel(device: str) -> type[Kernel]:
     if device != "cpu":
         return FloatKernel
     signs = np.random.default_rng(0).choice([-127.0, 127.0], size=(1024, 384))
-    rows, question = torch.from_numpy(signs).to(torch.int8), PackedGaussian.pack(signs[0], signs[:32])
+    rows, question = (
+        torch.from_numpy(signs).to(torch.int8),
+        PackedGaussian.pack(signs[0], signs[:32]),
+    )
     floats, integers = FloatKernel(question, device), Int8Kernel(question, device)
     try:
         exact = torch.equal(integers.multiply(rows), floats.multiply(rows))

@@ -54,7 +54,11 @@ def tight_bounds(
     """
     columns = torch.from_numpy(question.factor().T.astype(np.float32)).to(index.device)
     products = torch.cat(
-        [block.factor_rows(part) @ columns for block, part in index.by_block(positions) if len(part)]
+        [
+            block.factor_rows(part) @ columns
+            for block, part in index.by_block(positions)
+            if len(part)
+        ]
     )
     ranks = torch.from_numpy(index.ranks[positions]).to(index.device)
     filled = torch.arange(int(ranks.max()), device=index.device) < ranks[:, None]
@@ -80,5 +84,8 @@ def exact_overlaps(
     """Return each overlap with `question` in float64. Equal Gaussians give equal values."""
     columns = torch.from_numpy(question.factor().T)
     return np.array(
-        [float(torch.linalg.svdvals(torch.from_numpy(g.factor()) @ columns).sum()) for g in gaussians]
+        [
+            float(torch.linalg.svdvals(torch.from_numpy(g.factor()) @ columns).sum())
+            for g in gaussians
+        ]
     )

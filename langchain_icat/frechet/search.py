@@ -62,7 +62,9 @@ class Search:
                 return [(int(p), float(self._lower[p])) for p in known if self._lower[p] <= cutoff]
             batch = self._lowest(pending, batch_size)
             self._tighten(batch[self._stage[batch] == _COARSE])
-            self._settle(self._lowest(batch[self._lower[batch] <= cutoff], max(k, batch_size // 64)))
+            self._settle(
+                self._lowest(batch[self._lower[batch] <= cutoff], max(k, batch_size // 64))
+            )
             batch_size *= 4
 
     def _lowest(self, positions: NDArray[np.int64], count: int) -> NDArray[np.int64]:
@@ -84,5 +86,7 @@ class Search:
         if not len(positions):
             return
         gaussians = [self._index.gaussian(position) for position in positions]
-        self._lower[positions] = distances(gaussians, self._question, squared_mean=self._squared_mean)
+        self._lower[positions] = distances(
+            gaussians, self._question, squared_mean=self._squared_mean
+        )
         self._stage[positions] = _EXACT

@@ -21,6 +21,9 @@ from langchain_icat.store.filters import Filter, Group, parse_filter
 from langchain_icat.store.memory import ExampleStore
 from langchain_icat.store.pool import Pool
 
+# About 40 MB of Gaussians. A larger batch encodes the rest one by one.
+_MAX_PRIMED = 1024
+
 
 class StoreSelector(BaseExampleSelector):
     """Chooses examples from a store.
@@ -143,7 +146,9 @@ class StoreSelector(BaseExampleSelector):
         pool = self.store._indexed_snapshot() if self._uses_vectors else self.store._snapshot()
         return self._select_from(pool, question, k, condition)
 
-    def _select_from(self, pool: Pool, question: str, k: int, condition: Group) -> list[ScoredExample]:
+    def _select_from(
+        self, pool: Pool, question: str, k: int, condition: Group
+    ) -> list[ScoredExample]:
         allowed = pool.matching(condition)
         if self.exclude_question:
             asked = pool.derived("questions", lambda: _positions_by_question(pool))
@@ -178,7 +183,8 @@ class StoreSelector(BaseExampleSelector):
         """Return a copy that has encoded `questions` together, which is quicker than one by one."""
         primed = copy.copy(self)
         if self._uses_vectors and self._depends_on_question():
-            primed._fitted = dict(zip(questions, self.store._fit(questions), strict=True))
+            first = questions[:_MAX_PRIMED]
+            primed._fitted = dict(zip(first, self.store._fit(first), strict=True))
         return primed
 
     def _shown(self, pool: Pool, position: int) -> dict[str, Any]:

@@ -47,4 +47,6 @@ class MMRExampleSelector(StoreSelector):
         while True:
             yield position, max(1 - float(relevance[position]), 0.0)
             redundancy = np.maximum(redundancy, index.cosines(index.gaussian(position).mean))
-            position = request.best(self.lambda_mult * relevance - (1 - self.lambda_mult) * redundancy)
+            position = request.best(
+                self.lambda_mult * relevance - (1 - self.lambda_mult) * redundancy
+            )

@@ -81,7 +81,9 @@ def _spread(count: int) -> NDArray[np.int64]:
 
 def _pool_types(pool: Pool) -> NDArray[np.str_]:
     pairs = zip(pool.column("kind"), pool.entries, strict=True)
-    return np.array([str(kind)[:100] if kind else _question_type(entry.text) for kind, entry in pairs])
+    return np.array(
+        [str(kind)[:100] if kind else _question_type(entry.text) for kind, entry in pairs]
+    )
 
 
 def _question_type(text: str) -> str:

@@ -58,7 +58,9 @@ class ChromaExampleStore(ExampleStore):
         input_keys: Sequence[str] | None = None,
     ) -> None:
         if (path is None) == (client is None):
-            raise ValueError("Give either a folder, as in ChromaExampleStore('./pool'), or client=.")
+            raise ValueError(
+                "Give either a folder, as in ChromaExampleStore('./pool'), or client=."
+            )
         super().__init__(encoder=encoder, input_keys=input_keys)
         self._folder = None if path is None else Path(path).expanduser().resolve()
         self._name = collection_name
@@ -67,8 +69,12 @@ class ChromaExampleStore(ExampleStore):
         with self._explained("open"):
             self._collection = self._open_collection(client or self._embedded_client())
         recorded = self._collection.metadata or {}
-        self.encoder, self.input_keys = adopt_settings(recorded, encoder, self.input_keys, self._where)
-        self._cache = FactorCache((self._folder or cache_folder()) / "factors", fingerprint(recorded))
+        self.encoder, self.input_keys = adopt_settings(
+            recorded, encoder, self.input_keys, self._where
+        )
+        self._cache = FactorCache(
+            (self._folder or cache_folder()) / "factors", fingerprint(recorded)
+        )
 
     def __repr__(self) -> str:
         place = "client=..." if self._folder is None else repr(str(self._folder)[-100:])
@@ -88,7 +94,9 @@ class ChromaExampleStore(ExampleStore):
         with self._writing:
             if self._is_loaded:
                 stored = self._read_all()
-                kept = self._pool.without({e.id for e in self._pool.entries} - {e.id for e in stored})
+                kept = self._pool.without(
+                    {e.id for e in self._pool.entries} - {e.id for e in stored}
+                )
                 if stored[: len(kept.entries)] == kept.entries:
                     new = stored[len(kept.entries) :]
                     self._pool = kept.extended(new, self._each_gaussian(new))
@@ -114,7 +122,9 @@ class ChromaExampleStore(ExampleStore):
             return client.get_collection(self._name, embedding_function=None)
         except NotFoundError:
             metadata = new_settings(self.encoder, self.input_keys)
-        return client.get_or_create_collection(self._name, metadata=metadata, embedding_function=None)
+        return client.get_or_create_collection(
+            self._name, metadata=metadata, embedding_function=None
+        )
 
     @contextmanager
     def _explained(self, action: str) -> Iterator[None]:
@@ -131,7 +141,9 @@ class ChromaExampleStore(ExampleStore):
                 "it is running and repeat the call; no example is added twice."
             ) from error
         except ChromaError as error:
-            remedy = "the folder is writable and has space" if self._folder else "the server is well"
+            remedy = (
+                "the folder is writable and has space" if self._folder else "the server is well"
+            )
             raise OSError(
                 f"Cannot {action} {self._where.removeprefix('The ')}: {error}. Check that {remedy} and "
                 "repeat the call; no example is added twice."
@@ -189,7 +201,9 @@ class ChromaExampleStore(ExampleStore):
         seen: set[str] = set()
         offset = 0
         while True:
-            page = self._collection.get(include=["metadatas"], limit=rows.ROWS_AT_ONCE, offset=offset)
+            page = self._collection.get(
+                include=["metadatas"], limit=rows.ROWS_AT_ONCE, offset=offset
+            )
             # Pages overlap by a row. Where that row is new, deletions have moved the rest up.
             if offset and (not page["ids"] or page["ids"][0] not in seen):
                 offset = max(offset - rows.ROWS_AT_ONCE + 1, 0)

@@ -30,7 +30,9 @@ class FactorCache:
         with suppress(sqlite3.Error, OSError), closing(self._connect("rw")) as database:
             for text in texts:
                 key = _key(text)
-                row = database.execute("SELECT crc, data FROM factors WHERE key = ?", [key]).fetchone()
+                row = database.execute(
+                    "SELECT crc, data FROM factors WHERE key = ?", [key]
+                ).fetchone()
                 if row and isinstance(row[1], bytes) and row[0] == _checksum(key, row[1]):
                     found[text] = PackedGaussian.from_bytes(row[1])
         return found
@@ -44,7 +46,9 @@ class FactorCache:
             try:
                 self._write(rows)
             except sqlite3.DatabaseError as error:
-                if not error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+                if not error.sqlite_errorname.startswith(
+                    ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+                ):
                     raise
                 self._path.unlink(missing_ok=True)
                 self._write(rows)

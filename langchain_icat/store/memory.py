@@ -64,7 +64,9 @@ class ExampleStore:
         """Delete the examples with these ids. Unknown ids are ignored."""
         listed = [ids] if isinstance(ids, str) else list(ids)
         if strays := [value for value in listed if not isinstance(value, str)]:
-            raise TypeError(f"{strays[0]!r:.80} is not an id. Use those that add_examples returned.")
+            raise TypeError(
+                f"{strays[0]!r:.80} is not an id. Use those that add_examples returned."
+            )
         with self._writing:
             self._delete(set(listed))
 

@@ -1,0 +1,1 @@
+"""The chain: a question flows through selector, prompt, model and parser."""

@@ -1,0 +1,101 @@
+"""Check the options and assemble the chain."""
+
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.example_selectors import BaseExampleSelector
+from langchain_core.runnables import Runnable, RunnableSerializable
+
+from langchain_icat.chains.answering import Recovery
+from langchain_icat.chains.grounded import GROUNDED_INSTRUCTION, Grounding
+from langchain_icat.chains.paper_settings import with_paper_settings
+from langchain_icat.chains.pipelines import adapt_pipeline
+from langchain_icat.chains.prompting import Prompter, Template, has_own_examples
+from langchain_icat.chains.questions import ChainInput
+from langchain_icat.chains.runnable import ICATChain
+from langchain_icat.chains.wrappers import Model, map_models
+from langchain_icat.datasets import load_examples
+from langchain_icat.prompts import INSTRUCTION
+from langchain_icat.quantities import estimate_tokens, whole_number
+from langchain_icat.records import ICATResult
+from langchain_icat.selectors.any_selector import (
+    check_selector,
+)
+from langchain_icat.selectors.ftd import FTDExampleSelector
+
+
+def create_icat_chain(
+    model: Model,
+    selector: BaseExampleSelector | None = None,
+    *,
+    retriever: Runnable[str, Any] | None = None,
+    samples: int = 1,
+    prompt: Template | None = None,
+    follow_up: bool = True,
+    sub_answer_fallback: bool = False,
+    paper_sampling: bool = False,
+    max_prompt_tokens: int | None = None,
+    count_tokens: Callable[[str], int] | None = None,
+    max_steps: int = 8,
+) -> RunnableSerializable[ChainInput, ICATResult]:
+    """Return a Runnable that answers a question by imitating the nearest worked examples.
+
+    It takes a string, a dict with `question` and optional `context` and `choices`, or messages.
+    Stream chunks are cumulative, and the last equals what `invoke` returns. A reply without an
+    answer raises `OutputParserException`; a provider's errors pass through as they are.
+
+    ```python
+    chain = create_icat_chain(init_chat_model("openai:gpt-5-mini"))
+    chain.invoke("Where was the director of Alien born?").answer
+    ```
+
+    Args:
+        model: Any chat or completion model, wrapped ones too.
+        selector: Any example selector. By default FTD over the starter pool.
+        retriever: Answer each sub-question from the documents that this finds for it.
+        samples: Sample so many replies and return the commonest answer.
+        prompt: Your own template with `{question}`. It may place `examples`, `context`,
+            `choices` and `format_instructions`.
+        follow_up: Ask once for the final line if a reply has none.
+        sub_answer_fallback: Failing that, return the last sub-answer.
+        paper_sampling: Set the paper's temperature, penalties and token limit on the model.
+        max_prompt_tokens: Drop the farthest examples until the prompt is within this.
+        count_tokens: Counts a text's tokens for that limit. By default four bytes are a token.
+        max_steps: With a retriever, the most sub-questions to look up.
+    """
+    if not isinstance(model, Runnable):
+        raise TypeError(
+            f"model={model!r:.60} is not a LangChain model. Make one with "
+            "langchain.chat_models.init_chat_model('provider:name')."
+        )
+    if not isinstance(retriever, Runnable | None):
+        raise TypeError(
+            f"retriever={retriever!r:.60} is not a Runnable. Pass vector_store.as_retriever(), or "
+            "wrap a function in RunnableLambda."
+        )
+    if max_prompt_tokens is not None:
+        whole_number(max_prompt_tokens, "max_prompt_tokens", 1)
+    samples, max_steps = (
+        whole_number(samples, "samples", 1),
+        whole_number(max_steps, "max_steps", 1),
+    )
+    instruction = INSTRUCTION if retriever is None else GROUNDED_INSTRUCTION
+    prompter = Prompter(instruction, prompt, max_prompt_tokens, count_tokens or estimate_tokens)
+    recovery = Recovery(follow_up, sub_answer_fallback)
+    model = map_models(model, with_paper_settings if paper_sampling else adapt_pipeline)
+    if selector is not None:
+        check_selector(selector)
+    if has_own_examples(prompt):
+        selector = None
+    elif selector is None:
+        selector = FTDExampleSelector.from_examples(load_examples("starter"))
+    return ICATChain(
+        model=model,
+        selector=selector,
+        prompter=prompter,
+        recovery=recovery,
+        grounding=None
+        if retriever is None
+        else Grounding(retriever, max_steps, prompter, recovery),
+        samples=samples,
+    )

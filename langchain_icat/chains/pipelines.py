@@ -1,0 +1,93 @@
+"""Make LangChain's local Hugging Face models behave as hosted ones do.
+
+As they come, they repeat the prompt, give no finish reason or usage, and refuse async calls.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import run_in_executor
+
+from langchain_icat.chains.replies import chunk_text, token_usage
+from langchain_icat.chains.wrappers import Model
+
+
+def text_pipeline(model: Model) -> Any:
+    """Return the text-generation pipeline of a `HuggingFacePipeline` or `ChatHuggingFace`."""
+    pipeline = getattr(getattr(model, "llm", model), "pipeline", None)
+    return pipeline if getattr(pipeline, "task", None) == "text-generation" else None
+
+
+def adapt_pipeline(model: Model) -> Model:
+    """Return a local Hugging Face model with those gaps filled, and any other as it is."""
+    return model if text_pipeline(model) is None else _PipelineModel(model)
+
+
+class _TokenCounter:
+    """A logits processor that changes nothing. Generation calls it once for each new token."""
+
+    def __init__(self) -> None:
+        self.read = 0
+        self.written = 0
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        self.read = self.read or input_ids.shape[-1]
+        self.written += 1
+        return scores
+
+    def __repr__(self) -> str:
+        # It is part of an LLM cache's key, so it must not vary.
+        return "<token counter>"
+
+
+class _PipelineModel(Runnable[Any, AIMessage]):
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AIMessage:
+        counter = _TokenCounter()
+        options = _options(kwargs, counter, skip_prompt=False)
+        text = chunk_text(self._model.invoke(input, config, **options))
+        return AIMessage(text, **self._ending(options, counter))
+
+    def stream(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Iterator[AIMessageChunk]:
+        counter = _TokenCounter()
+        options = _options(kwargs, counter, skip_prompt=True)
+        for chunk in self._model.stream(input, config, **options):
+            yield AIMessageChunk(chunk_text(chunk))
+        yield AIMessageChunk("", **self._ending(options, counter))
+
+    async def astream(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AsyncIterator[AIMessageChunk]:
+        chunks = self.stream(input, config, **kwargs)
+        while (chunk := await run_in_executor(None, next, chunks, None)) is not None:
+            yield chunk
+
+    def _ending(self, options: dict[str, Any], counter: _TokenCounter) -> dict[str, Any]:
+        if not counter.written:
+            return {}
+        pipeline = text_pipeline(self._model)
+        limits = {
+            **pipeline.generation_config.to_dict(),
+            **getattr(pipeline, "_forward_params", {}),
+            **options["pipeline_kwargs"],
+        }
+        limit = limits.get("max_new_tokens") or (limits.get("max_length") or 0) - counter.read
+        return {
+            "response_metadata": {
+                "finish_reason": "length" if counter.written == limit else "stop"
+            },
+            "usage_metadata": token_usage(counter.read, counter.written),
+        }
+
+
+def _options(kwargs: dict[str, Any], counter: _TokenCounter, skip_prompt: bool) -> dict[str, Any]:
+    given = kwargs.get("pipeline_kwargs", {})
+    processors = [*given.get("logits_processor", ()), counter]
+    generation = {**given, "return_full_text": False, "logits_processor": processors}
+    return {**kwargs, "skip_prompt": skip_prompt, "pipeline_kwargs": generation}

@@ -1,0 +1,133 @@
+"""Put the instruction, the examples and the question into one prompt."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.prompts import (
+    BasePromptTemplate,
+    FewShotChatMessagePromptTemplate,
+    FewShotPromptTemplate,
+    MessagesPlaceholder,
+)
+
+from langchain_icat.chains.conversation import Conversation
+from langchain_icat.chains.questions import Question
+from langchain_icat.example_text import QUESTION_KEYS, example_turns, render_question
+from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
+from langchain_icat.records import ScoredExample
+
+# What a chat template adds around each message.
+_TOKENS_A_MESSAGE = 5
+Template = BasePromptTemplate[Any]
+
+
+@dataclass(frozen=True)
+class Prompter:
+    """Builds prompts from an instruction, or from the user's own template."""
+
+    instruction: str
+    template: Template | None
+    max_tokens: int | None
+    count_tokens: Callable[[str], int]
+
+    def __post_init__(self) -> None:
+        if self.template is None:
+            return
+        if not isinstance(self.template, BasePromptTemplate):
+            raise TypeError(
+                f"prompt={self.template!r:.60} is not a prompt template. Make one with "
+                "ChatPromptTemplate.from_messages or PromptTemplate.from_template."
+            )
+        if not _variables(self.template) & set(QUESTION_KEYS):
+            raise ValueError(
+                f"The prompt has the variables {self.template.input_variables}, so the model "
+                "would never see the question. Add {question}."
+            )
+
+    def build(
+        self, question: Question, examples: Sequence[ScoredExample]
+    ) -> tuple[Conversation, list[ScoredExample]]:
+        """Return the prompt, and the examples in it: as many of the nearest as fit."""
+        for count in range(len(examples), -1, -1):
+            turns = [example_turns(example) for example, _ in reversed(examples[:count])]
+            conversation = Conversation(messages=self._messages(question, turns))
+            if self.fits(conversation):
+                return conversation, list(examples[:count])
+        raise ValueError(
+            f"Even without examples the prompt has about {self._size(conversation):,} tokens, past "
+            f"max_prompt_tokens={self.max_tokens}. Raise the limit or shorten the context."
+        )
+
+    def fits(self, conversation: Conversation) -> bool:
+        """Return whether a prompt is within the limit."""
+        return self.max_tokens is None or self._size(conversation) <= self.max_tokens
+
+    def _size(self, conversation: Conversation) -> int:
+        return sum(self.count_tokens(m.text) + _TOKENS_A_MESSAGE for m in conversation.messages)
+
+    def _messages(self, question: Question, turns: Sequence[tuple[str, str]]) -> list[BaseMessage]:
+        if self.template is None:
+            messages = [SystemMessage(self.instruction), *_as_messages(turns)]
+            messages.append(HumanMessage(question.rendered))
+        else:
+            messages = _from_template(self.template, question, turns)
+        if question.system:
+            # Some providers refuse a second system message.
+            own = [messages.pop(0).text] if isinstance(messages[0], SystemMessage) else []
+            messages.insert(0, SystemMessage("\n\n".join([question.system, *own])))
+        if question.attachments:
+            text = {"type": "text", "text": str(messages[-1].text)}
+            messages[-1] = HumanMessage([*question.attachments, text])
+        return messages
+
+
+def has_own_examples(template: Template | None) -> bool:
+    """Return whether the user's prompt selects its examples itself."""
+    parts = [template, *getattr(template, "messages", ())]
+    few_shot = FewShotPromptTemplate | FewShotChatMessagePromptTemplate
+    return any(isinstance(part, few_shot) for part in parts)
+
+
+def _from_template(
+    template: Template, question: Question, turns: Sequence[tuple[str, str]]
+) -> list[BaseMessage]:
+    names = _variables(template)
+    # What the template has no place for goes with the question, so that it is not lost.
+    context = "" if "context" in names else question.context
+    choices = "" if "choices" in names else question.choices
+    asked = (
+        render_question(question.text, context, choices) if context or choices else question.text
+    )
+    as_turns = any(
+        isinstance(part, MessagesPlaceholder) and part.variable_name == "examples"
+        for part in getattr(template, "messages", ())
+    )
+    ours = {
+        **dict.fromkeys(QUESTION_KEYS, asked),
+        "context": question.context,
+        "choices": question.choices,
+        "examples": _as_messages(turns) if as_turns else "\n\n".join(map("\n".join, turns)),
+        "format_instructions": FORMAT_INSTRUCTIONS,
+    }
+    given = {name: value for name, value in question.variables.items() if name in names}
+    for name in names & ours.keys():
+        is_default = name == "format_instructions" or not ours[name]
+        if not (is_default and (name in given or name in template.partial_variables)):
+            given[name] = ours[name]
+    if missing := sorted(set(template.input_variables) - given.keys()):
+        raise ValueError(f"The prompt also needs {missing}. Pass a dict with those and 'question'.")
+    messages = template.format_prompt(**given).to_messages()
+    if "examples" not in names:
+        start = next((i for i, m in enumerate(messages) if not isinstance(m, SystemMessage)), 0)
+        messages[start:start] = _as_messages(turns)
+    return messages
+
+
+def _variables(template: Template) -> set[str]:
+    return {*template.input_variables, *template.optional_variables, *template.partial_variables}
+
+
+def _as_messages(turns: Sequence[tuple[str, str]]) -> list[BaseMessage]:
+    return [m for asked, reply in turns for m in (HumanMessage(asked), AIMessage(reply))]

@@ -1,0 +1,164 @@
+"""The chain as a LangChain Runnable."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, Self
+
+from langchain_core.example_selectors import BaseExampleSelector
+from langchain_core.messages import AnyMessage
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, RunnableSerializable
+from langchain_core.runnables.config import run_in_executor
+from langchain_core.runnables.utils import ConfigurableFieldSpec, get_unique_config_specs
+from pydantic import ConfigDict, InstanceOf, SkipValidation
+
+from langchain_icat.chains.answering import Recovery, answer_at_once
+from langchain_icat.chains.effects import Call, Plan
+from langchain_icat.chains.grounded import Grounding
+from langchain_icat.chains.prompting import Prompter
+from langchain_icat.chains.questions import ChainInput, Question, read_question
+from langchain_icat.chains.running import Run
+from langchain_icat.chains.voting import vote
+from langchain_icat.chains.wrappers import Model
+from langchain_icat.records import ICATResult
+from langchain_icat.selectors.any_selector import (
+    ascored_examples,
+    question_variables,
+    scored_examples,
+)
+from langchain_icat.selectors.base import StoreSelector
+
+
+class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
+    """What `create_icat_chain` returns."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    model: SkipValidation[Model]
+    selector: BaseExampleSelector | None
+    prompter: InstanceOf[Prompter]
+    recovery: InstanceOf[Recovery]
+    grounding: InstanceOf[Grounding] | None
+    samples: int
+
+    def __repr__(self) -> str:
+        return f"ICATChain(model={self.model.get_name()}, selector={self.selector!r:.400})"
+
+    @property
+    def InputType(self) -> Any:
+        """The usual forms of a question."""
+        return str | dict[str, Any] | list[AnyMessage]
+
+    @property
+    def config_specs(self) -> list[ConfigurableFieldSpec]:
+        """What can be configured on the model and the retriever."""
+        parts = [self.model, *([self.grounding.retriever] if self.grounding else [])]
+        return get_unique_config_specs(spec for part in parts for spec in part.config_specs)
+
+    def invoke(
+        self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> ICATResult:
+        """Answer a question. Keyword arguments go to the model."""
+
+        def answer(given: ChainInput, config: RunnableConfig) -> ICATResult:
+            return next(self._run(config, kwargs).results(self._plan(given), streaming=False))
+
+        return self._call_with_config(answer, input, config)
+
+    async def ainvoke(
+        self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> ICATResult:
+        """The async twin of `invoke`."""
+
+        async def answer(given: ChainInput, config: RunnableConfig) -> ICATResult:
+            results = self._run(config, kwargs).aresults(self._plan(given), streaming=False)
+            [result] = [result async for result in results]
+            return result
+
+        return await self._acall_with_config(answer, input, config)
+
+    def stream(
+        self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Iterator[ICATResult]:
+        """Yield the result so far after each line or step, and then the whole."""
+
+        def answer(given: Iterator[ChainInput], config: RunnableConfig) -> Iterator[ICATResult]:
+            for question in given:
+                yield from self._run(config, kwargs).results(self._plan(question), streaming=True)
+
+        yield from self._transform_stream_with_config(iter([input]), answer, config)
+
+    async def astream(
+        self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AsyncIterator[ICATResult]:
+        """The async twin of `stream`."""
+
+        async def only_input() -> AsyncIterator[ChainInput]:
+            yield input
+
+        async def answer(
+            given: AsyncIterator[ChainInput], config: RunnableConfig
+        ) -> AsyncIterator[ICATResult]:
+            async for question in given:
+                run = self._run(config, kwargs)
+                async for result in run.aresults(self._plan(question), streaming=True):
+                    yield result
+
+        async for result in self._atransform_stream_with_config(only_input(), answer, config):
+            yield result
+
+    def batch(
+        self,
+        inputs: list[ChainInput],
+        config: RunnableConfig | list[RunnableConfig] | None = None,
+        **kwargs: Any,
+    ) -> list[ICATResult]:
+        """Answer several questions at the same time, encoding them together."""
+        return Runnable.batch(self._primed(inputs), inputs, config, **kwargs)
+
+    async def abatch(
+        self,
+        inputs: list[ChainInput],
+        config: RunnableConfig | list[RunnableConfig] | None = None,
+        **kwargs: Any,
+    ) -> list[ICATResult]:
+        """The async twin of `batch`."""
+        primed = await run_in_executor(None, self._primed, inputs)
+        return await Runnable.abatch(primed, inputs, config, **kwargs)
+
+    def _run(self, config: RunnableConfig, model_options: dict[str, Any]) -> Run:
+        return Run(self.model.bind(**model_options) if model_options else self.model, config)
+
+    def _plan(self, given: ChainInput) -> Plan[ICATResult]:
+        question = read_question(given)
+        nearest = []
+        if self.selector is not None:
+            select = RunnableLambda(
+                partial(scored_examples, self.selector),
+                partial(ascored_examples, self.selector),
+                name=type(self.selector).__name__,
+            )
+            nearest = yield Call(select, self._variables(self.selector, question))
+        prompt, examples = self.prompter.build(question, nearest)
+        prompts = [prompt.model_copy(update={"sample": n}) for n in range(self.samples)]
+        if self.grounding is None:
+            plans = [answer_at_once(each, examples, self.recovery) for each in prompts]
+        else:
+            plans = [self.grounding.answer(question, each, examples) for each in prompts]
+        return (yield from plans[0] if self.samples == 1 else vote(plans))
+
+    @staticmethod
+    def _variables(selector: BaseExampleSelector, question: Question) -> dict[str, Any]:
+        others = {**question.variables, "context": question.context}
+        return question_variables(selector, question.text, others)
+
+    def _primed(self, inputs: Sequence[ChainInput]) -> Self:
+        if not isinstance(self.selector, StoreSelector):
+            return self
+        asked = []
+        for given in inputs:
+            # A bad input raises in its own call, where `return_exceptions` can catch it.
+            with suppress(Exception):
+                variables = self._variables(self.selector, read_question(given))
+                asked.append(self.selector._question_text(variables))
+        return self.model_copy(update={"selector": self.selector._primed(asked)})

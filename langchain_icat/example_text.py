@@ -1,0 +1,82 @@
+"""Write questions and worked examples as a prompt shows them."""
+
+import json
+from collections.abc import Mapping
+from string import ascii_uppercase
+from typing import Any
+
+from langchain_core.documents import Document
+
+from langchain_icat.parsing.rendering import render_reply
+
+QUESTION_KEYS = ("question", "input", "query")
+_ANSWER_KEYS = ("answer", "output", "response")
+# These describe an example and are not part of it.
+_LABEL_KEYS = ("source", "kind")
+
+
+def as_text(value: Any) -> str:
+    """Return a string as it is, documents or texts as paragraphs, and other data as JSON."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, Document):
+        return value.page_content
+    if isinstance(value, list | tuple) and all(isinstance(v, str | Document) for v in value):
+        return "\n\n".join(map(as_text, value))
+    if isinstance(value, dict | list | tuple | bool):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)
+
+
+def render_choices(choices: Any) -> str:
+    """Return a line for each choice, with a letter unless `choices` maps labels to them."""
+    if choices is None or isinstance(choices, str):
+        return choices or ""
+    if not isinstance(choices, Mapping | list | tuple):
+        raise TypeError(f"choices={choices!r:.60} must be a list, such as ['red', 'green'].")
+    if not isinstance(choices, Mapping):
+        labels = ascii_uppercase if len(choices) <= 26 else range(1, len(choices) + 1)
+        choices = dict(zip(labels, choices, strict=False))
+    return "\n".join(f"({label}) {as_text(choice)}" for label, choice in choices.items())
+
+
+def render_question(question: str, context: str = "", choices: str = "") -> str:
+    """Return a question after its context and before its choices."""
+    before = f"Context:\n{context}\n\n" if context.strip() else ""
+    after = f"\nChoices:\n{choices}" if choices.strip() else ""
+    return f"{before}Question: {question}{after}"
+
+
+def example_turns(example: Mapping[str, Any]) -> tuple[str, str]:
+    """Return what the user asks in an example, and the reply to imitate."""
+    question_key = _first_key(example, QUESTION_KEYS)
+    parts = (question_key, "context", "choices", "reasoning", *_LABEL_KEYS)
+    others = [key for key in example if key not in parts]
+    answer_key = _first_key(example, _ANSWER_KEYS) or (others[0] if len(others) == 1 else None)
+    if question_key is None or answer_key is None:
+        raise ValueError(
+            f"Cannot tell the question and the answer among an example's keys {list(example)}. "
+            "Call them 'question' and 'answer'; load_examples(..., columns=) renames keys."
+        )
+    asked = render_question(
+        as_text(example[question_key]),
+        as_text(example.get("context")),
+        render_choices(example.get("choices")),
+    )
+    reasoning = as_text(example.get("reasoning")).strip()
+    return asked, render_reply(reasoning, _value_text(example[answer_key]))
+
+
+def render_example(example: Mapping[str, Any]) -> str:
+    """Return a transfer example in the reply format, and any other as a line for each key."""
+    if "question" in example and "reasoning" in example and "answer" in example:
+        return "\n".join(example_turns(example))
+    return "\n".join(f"{key}: {_value_text(value)}" for key, value in example.items())
+
+
+def _first_key(example: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
+    return next((key for key in keys if example.get(key) is not None), None)
+
+
+def _value_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,93 @@
+"""Prompt templates that leave the braces in examples alone."""
+
+import re
+from typing import Any
+
+from langchain_core.example_selectors import BaseExampleSelector
+from langchain_core.prompts import FewShotPromptTemplate, PromptTemplate
+
+from langchain_icat.example_text import as_text, example_turns, render_choices, render_question
+from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
+from langchain_icat.selectors.any_selector import (
+    check_selector,
+    question_variables,
+    scored_examples,
+)
+
+INSTRUCTION = f"Answer the question, reasoning as the worked examples do.\n{FORMAT_INSTRUCTIONS}"
+
+
+class ExamplePromptTemplate(PromptTemplate):
+    """An `example_prompt` for `FewShotPromptTemplate` under which braces stay text.
+
+    That class formats its examples twice, so `\\frac{3}{4}` or JSON in one would raise, and
+    `{question}` would be replaced. This template escapes its output for the second pass. Give
+    both the same `template_format`.
+
+    ```python
+    FewShotPromptTemplate(
+        example_selector=selector,
+        example_prompt=ExamplePromptTemplate.from_template("Q: {input}\\nSQL: {query}"),
+        suffix="Q: {input}\\nSQL:",
+    )
+    ```
+    """
+
+    def format(self, **kwargs: Any) -> str:
+        """Return the example as a template that prints it."""
+        text = super().format(**kwargs)
+        if self.template_format == "jinja2":
+            return re.sub(r"[{\r]", lambda found: "{{ " + repr(found[0]) + " }}", text)
+        return text.replace("{", "{{").replace("}", "}}")
+
+    @classmethod
+    def lc_id(cls) -> list[str]:
+        """Name this class, so that a saved prompt is never read back as one that does not escape."""
+        return ["langchain_icat", "prompts", "ExamplePromptTemplate"]
+
+
+def create_few_shot_prompt(selector: BaseExampleSelector) -> FewShotPromptTemplate:
+    """Return a text prompt: the instruction, the examples with the nearest last, the question.
+
+    It takes `question`, and optionally `context` and `choices`. Read the reply with
+    `DecompositionOutputParser`.
+    """
+    return _QuestionPromptTemplate(
+        example_selector=_RenderedExamples(check_selector(selector)),
+        example_prompt=ExamplePromptTemplate.from_template("{text}"),
+        prefix=INSTRUCTION,
+        suffix="{posed_question}\n",
+    ).model_copy(
+        update={"input_variables": ["question"], "optional_variables": ["context", "choices"]}
+    )
+
+
+class _QuestionPromptTemplate(FewShotPromptTemplate):
+    """Writes the context and choices only where there are any, which a suffix cannot."""
+
+    def _merge_partial_and_user_variables(self, **kwargs: Any) -> dict[str, Any]:
+        variables = super()._merge_partial_and_user_variables(**kwargs)
+        posed = render_question(
+            as_text(variables["question"]),
+            as_text(variables.get("context")),
+            render_choices(variables.get("choices")),
+        )
+        return {**variables, "posed_question": posed}
+
+
+class _RenderedExamples(BaseExampleSelector):
+    """Gives each example as one text, because a template cannot have optional keys."""
+
+    def __init__(self, selector: BaseExampleSelector) -> None:
+        self._selector = selector
+
+    def __repr__(self) -> str:
+        return repr(self._selector)
+
+    def add_example(self, example: dict[str, str]) -> Any:
+        return self._selector.add_example(example)
+
+    def select_examples(self, input_variables: dict[str, str]) -> list[dict[str, Any]]:
+        variables = question_variables(self._selector, input_variables["question"], input_variables)
+        chosen = scored_examples(self._selector, variables)
+        return [{"text": "\n".join(example_turns(example))} for example, _ in reversed(chosen)]

@@ -1,0 +1,55 @@
+"""Ask any `BaseExampleSelector`, ours or not, for the examples nearest to a question."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.example_selectors import BaseExampleSelector
+from langchain_core.runnables.config import run_in_executor
+
+from langchain_icat.records import ScoredExample
+from langchain_icat.selectors.base import StoreSelector
+
+
+def check_selector(selector: object) -> BaseExampleSelector:
+    """Return `selector`, if it is one."""
+    if not isinstance(selector, BaseExampleSelector):
+        raise TypeError(
+            f"selector={selector!r:.60} is not an example selector. Make one with "
+            "FTDExampleSelector.from_examples(examples) or FTDExampleSelector(store=store)."
+        )
+    return selector
+
+
+def question_variables(
+    selector: BaseExampleSelector, question: str, others: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Return the question under the key that the selector compares, and only what else it names.
+
+    LangChain's own selectors embed every variable that they are given.
+    """
+    keys = list(getattr(selector, "input_keys", None) or ["question"])
+    variables = {key: (others or {}).get(key) or "" for key in keys}
+    return {**variables, "question" if "question" in keys else keys[0]: question}
+
+
+def scored_examples(
+    selector: BaseExampleSelector, variables: dict[str, Any]
+) -> list[ScoredExample]:
+    """Return the selector's examples, nearest first, with distances if it gives any."""
+    if _gives_distances(selector) and isinstance(selector, StoreSelector):
+        return selector.select_with_scores(variables)
+    return [ScoredExample(example, None) for example in selector.select_examples(variables)]
+
+
+async def ascored_examples(
+    selector: BaseExampleSelector, variables: dict[str, Any]
+) -> list[ScoredExample]:
+    """The async twin of `scored_examples`."""
+    if _gives_distances(selector):
+        return await run_in_executor(None, scored_examples, selector, variables)
+    return [ScoredExample(example, None) for example in await selector.aselect_examples(variables)]
+
+
+def _gives_distances(selector: BaseExampleSelector) -> bool:
+    # A subclass that overrides `select_examples` expects it to be called.
+    return type(selector).select_examples is StoreSelector.select_examples
