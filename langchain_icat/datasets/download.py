@@ -10,8 +10,8 @@ from langchain_icat.quiet import progress_bar
 _TIMEOUT_SECONDS = 30
 
 
-def fetch(data_set: DataSet, split: str) -> Path:
-    """Return the file of a split, downloading it the first time."""
+def local_file(data_set: DataSet, split: str) -> Path:
+    """Return where the file of a split is kept, whether or not it is there yet."""
     file_name = data_set.files.get(split.lower())
     if file_name is None:
         raise DataError(
@@ -19,27 +19,28 @@ def fetch(data_set: DataSet, split: str) -> Path:
         )
     if data_set is STARTER:
         return Path(__file__).with_name(file_name)
-    path = cache_folder() / "datasets" / data_set.name / file_name
-    if path.is_file():
-        return path
+    return cache_folder() / "datasets" / data_set.name / file_name
+
+
+def download(data_set: DataSet, path: Path) -> None:
+    """Fetch a set's file from its authors. It appears at `path` whole or not at all."""
     remedy = f"pass the file's path in place of the name {data_set.name!r}, or save it as {path}."
     if not data_set.address:
         raise DataError(
             f"{data_set.title} has no address to download it from. "
             f"Get it from the link at {data_set.homepage}, then {remedy}"
         )
-    url = f"{data_set.address}/{file_name}"
+    url = f"{data_set.address}/{path.name}"
     try:
-        _download(url, path, f"{data_set.title} ({data_set.credit}; licence: {data_set.licence})")
+        _retrieve(url, path, f"{data_set.title} ({data_set.credit}; licence: {data_set.licence})")
     except OSError as error:
         raise DataError(
             f"Could not download {data_set.title} from {url} ({_cause(error)}). "
             f"Try again, or get it another way and {remedy}"
         ) from error
-    return path
 
 
-def _download(url: str, path: Path, description: str) -> None:
+def _retrieve(url: str, path: Path, description: str) -> None:
     import pooch
 
     logger = pooch.get_logger()

@@ -20,10 +20,12 @@ def own_examples(rows: list[Row], columns: Mapping[str, str]) -> list[Row]:
     examples = [Row(row.place, _renamed(row, columns)) for row in rows]
     found = {key for example in examples for key in example.values}
     text_field = next((name for name in TEXT_FIELDS if name in found), None)
-    required = [name for name in (text_field, "answer") if name in found]
     for example in examples:
-        for name in required:
+        if name := next((name for name in TEXT_FIELDS if example.values.get(name)), text_field):
             require(example, name)
+        if "answer" in found:
+            require(example, "answer")
+        _check_one_question(example)
     return examples
 
 
@@ -43,8 +45,21 @@ def require(row: Row, name: str) -> None:
             f"Add it, or map a column to {name} with the columns option."
         )
     value = row.values[name]
-    if value is None or (isinstance(value, str) and not value.strip()):
+    if value is None:
+        raise DataError(
+            f"{row.place}: the {name} is null. Fill it in, in quotes if it is that word, "
+            "or remove the row."
+        )
+    if isinstance(value, str) and not value.strip():
         raise DataError(f"{row.place}: the {name} is empty. Fill it in or remove the row.")
+
+
+def _check_one_question(row: Row) -> None:
+    if isinstance(question := row.values.get("question"), list | dict):
+        raise DataError(
+            f"{row.place}: the question is a {type(question).__name__}, not text. If the data is "
+            'saved column by column, save one record for each example (pandas: orient="records").'
+        )
 
 
 def _check_columns_exist(rows: list[Row], columns: Mapping[str, str]) -> None:

@@ -1,6 +1,10 @@
 """Map a row of a user's own file to an evaluation question."""
 
+import ast
 import json
+import math
+import re
+from contextlib import suppress
 from typing import Any
 
 from langchain_icat.datasets.native.record import number_text
@@ -16,8 +20,8 @@ def own_question(row: Row, source: str) -> EvaluationQuestion:
     fields = row.values
     try:
         answers = fields["answer"] if isinstance(fields["answer"], list) else [fields["answer"]]
-        if not answers:
-            raise ValueError("the answer is an empty list")
+        if not answers or answers[0] in (None, ""):
+            raise ValueError("the list of answers does not start with one. Fill it in")
         answer, *aliases = (_text(item, "answer") for item in [*answers, *_list(row, "aliases")])
         return EvaluationQuestion(
             question=_text(fields["question"], "question"),
@@ -44,10 +48,12 @@ def _text(value: Any, field: str) -> str:
 
 
 def _number(value: Any) -> float | None:
-    try:
-        return None if value in (None, "") else float(value)
-    except (TypeError, ValueError, OverflowError):
-        raise ValueError(f"value is {value!r}, not a number such as 0.25") from None
+    if value in (None, ""):
+        return None
+    with suppress(TypeError, ValueError, OverflowError):
+        if math.isfinite(number := float(value)):
+            return number
+    raise ValueError(f"value is {value!r}. Write a plain number, such as 1234.5")
 
 
 def _list(row: Row, field: str) -> list[Any]:
@@ -55,11 +61,12 @@ def _list(row: Row, field: str) -> list[Any]:
     value = row.values.get(field)
     if not isinstance(value, str):
         return [] if value is None else value if isinstance(value, list) else [value]
-    if value.startswith(('["', "['", "[{", "[]")):
-        try:
-            return list(json.loads(value))
-        except (ValueError, RecursionError):
-            raise ValueError(f'{field} is not a JSON list such as ["a", "b"]') from None
+    if re.match(r"""\[\s*["'{\]]""", value):
+        # pandas writes a list as Python spells it.
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                return list(parse(value))
+        raise ValueError(f'{field} is {value[:40]!r}, not a list such as ["a", "b"]')
     return [item.strip() for item in value.replace("|", "\n").splitlines() if item.strip()]
 
 

@@ -1,7 +1,7 @@
 """A row as it was read, the error that names it, and the limits on what is read."""
 
-import re
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 MEBIBYTE = 2**20
 # As many as a spreadsheet has; AQuA's training split has 97,467.
@@ -9,8 +9,10 @@ MAX_ROWS = 2**20
 MAX_FILE_BYTES = 1024 * MEBIBYTE
 MAX_UNPACKED_BYTES = 256 * MEBIBYTE
 MAX_YAML_BYTES = 128 * MEBIBYTE
-MAX_YAML_ALIAS_GROWTH = 64 * MEBIBYTE
+MAX_YAML_ALIAS_GROWTH = 256 * MEBIBYTE
 MAX_COLUMNS = 1_000
+# As many as Google Sheets allows.
+MAX_CELLS = 10_000_000
 MAX_DEPTH = 64
 
 TEXT_FIELDS = ("question", "input", "query")
@@ -33,8 +35,9 @@ class Row(NamedTuple):
 
 
 def column_name(heading: str) -> str:
-    """Return a heading in the form that fields have: `" Final Answer"` gives `final_answer`."""
-    return re.sub(r"\s+", "_", heading.replace("\ufeff", "").strip().lower())
+    """Return a heading in the form that fields have: `" Final Answer:"` gives `final_answer`."""
+    visible = normalize("NFC", heading).replace("\ufeff", "").replace("\u200b", "")
+    return "_".join(visible.lower().strip().removesuffix(":").split())
 
 
 def check_row_count(count: int, origin: str) -> None:
@@ -43,7 +46,16 @@ def check_row_count(count: int, origin: str) -> None:
         raise DataError(f"{origin}: more than {MAX_ROWS:,} rows, which is the limit. Split it.")
 
 
+def check_cell_count(count: int, place: str) -> None:
+    """Refuse a table once it spans more than `MAX_CELLS` cells."""
+    if count > MAX_CELLS:
+        raise DataError(
+            f"{place}: more than {MAX_CELLS:,} cells, counting empty ones, which is the limit. "
+            "Delete the rows and columns that are not needed."
+        )
+
+
 def check_size(size: int, limit: int, what: str) -> None:
     """Refuse `what` if it has more than `limit` bytes."""
     if size > limit:
-        raise DataError(f"{what} is larger than the limit of {limit // MEBIBYTE:,} MiB.")
+        raise DataError(f"{what} is larger than the limit of {limit // MEBIBYTE:,} MiB. Split it.")

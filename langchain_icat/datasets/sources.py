@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from langchain_icat.datasets.catalog import CATALOG, DataSet, find_data_set
-from langchain_icat.datasets.download import fetch
+from langchain_icat.datasets.download import download, local_file
 from langchain_icat.datasets.native.subqa_files import is_subqa, read_subqa
 from langchain_icat.datasets.readers import read_rows
 from langchain_icat.datasets.readers.documents import record_row, refuse_split
@@ -59,16 +59,21 @@ def _recognise(rows: list[Row]) -> DataSet | None:
 
 
 def _named_rows(data_set: DataSet, split: str) -> list[Row]:
-    path = fetch(data_set, split)
+    path = local_file(data_set, split)
+    if is_new := not os.path.isfile(path):  # noqa: PTH113 (Path's method raises without access)
+        download(data_set, path)
     try:
         rows = _file_rows(path, None, {})
-        if data_set.layout and _recognise(rows) is not data_set:
+        if data_set.layout and not data_set.layout.recognises(lower_keys(rows[0])):
             raise DataError(f"{path}: the records are not in the layout of {data_set.title}.")
     except DataError as error:
-        if not data_set.address:
-            raise
+        if not is_new:
+            # The user may have saved it there, so it is not ours to remove.
+            raise DataError(
+                f"{error} Replace this copy of {data_set.title} or delete it."
+            ) from error
         # Such as a proxy's login page. Kept, it would fail every later call as well.
-        path.unlink(missing_ok=True)
+        path.unlink()
         raise DataError(
             f"The download of {data_set.title} is unusable and was removed. Try again, or get "
             f"the file another way and pass its path in place of the name. {error}"

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from langchain_icat.datasets.readers.cells import EMPTY_TEXT, mark_as_text
+from langchain_icat.datasets.readers.cells import marked
 from langchain_icat.datasets.rows import OPTIONAL_FIELDS, column_name
 
 Examples = list[dict[str, Any]]
@@ -79,10 +79,7 @@ def _write_delimited(examples: Examples, path: Path, separator: str) -> None:
     # Without a byte-order mark, Excel reads UTF-8 as the local code page.
     with path.open("w", encoding="utf-8-sig", newline="") as stream:
         writer = csv.writer(stream, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
-        for row in rows:
-            writer.writerow(
-                "" if cell is None else mark_as_text(cell) or EMPTY_TEXT for cell in row
-            )
+        writer.writerows(map(marked, row) for row in rows)
 
 
 def _write_excel(examples: Examples, path: Path) -> None:
@@ -103,7 +100,7 @@ def _write_excel(examples: Examples, path: Path) -> None:
                     f"{_EXCEL_CELL_CHARACTERS:,} characters, which is all that a cell takes"
                 )
             cell = sheet.cell(number, column, escaped)
-            # The type keeps "=1+1" from being a formula now, and the flag once it is edited.
+            # The type keeps "=1+1" and "007" text now, and the flag once the cell is edited.
             cell.data_type = "s"
             cell.quotePrefix = True
     book.save(path)

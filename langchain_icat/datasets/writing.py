@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import warnings
 from collections.abc import Iterable, Mapping
 from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from langchain_icat.datasets.loading import load_examples
 from langchain_icat.datasets.own_files import json_example
 from langchain_icat.datasets.readers import read_rows
 from langchain_icat.datasets.rows import DataError
@@ -21,7 +23,8 @@ def write_examples(examples: Iterable[Mapping[str, Any]], path: str | os.PathLik
     """Write examples to a file that `load_examples` reads back unchanged.
 
     The suffix gives the format. No cell of a CSV, TSV or Excel file runs as a formula.
-    A file that is already there is replaced in one step, or left as it was.
+    A file that is already there is replaced in one step, or left as it was. Examples that
+    loading would refuse or change, such as one with an empty answer, are written with a warning.
 
     Raises:
         DataError: If the format cannot hold the examples, or the file cannot be written.
@@ -42,6 +45,19 @@ def write_examples(examples: Iterable[Mapping[str, Any]], path: str | os.PathLik
         ) from None
     except OSError as error:
         raise DataError(f"{path}: cannot write the file ({error.strerror or error}).") from error
+    if cause := _why_loading_differs(plain):
+        warnings.warn(f"{path} was written, but will not load unchanged. {cause}", stacklevel=2)
+
+
+def _why_loading_differs(examples: Examples) -> str | None:
+    try:
+        loaded = load_examples(examples)
+    except DataError as error:
+        return str(error)
+    for number, (example, again) in enumerate(zip(examples, loaded, strict=True), start=1):
+        if example != again:
+            return f"Example {number} will load with the fields {', '.join(again)}."
+    return None
 
 
 def _replace(path: Path, examples: Examples, suffix: str) -> None:

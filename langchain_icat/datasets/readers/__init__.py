@@ -38,7 +38,7 @@ def read_rows(
     reader = READERS.get(path.suffix.lower())
     if reader is None:
         raise DataError(
-            f"{path}: cannot tell the format from this file name. "
+            f"{path}: the name does not end in a format that can be read. "
             f"Save the file as one of {', '.join(READERS)}."
         )
     rows = []

@@ -1,4 +1,4 @@
-"""Keep a spreadsheet from running a cell as a formula, in a way that reading undoes.
+"""Keep a spreadsheet from running a CSV cell as a formula, in a way that reading undoes.
 
 The mark is the spreadsheets' own: an apostrophe in front means that what follows is text.
 """
@@ -6,15 +6,18 @@ The mark is the spreadsheets' own: an apostrophe in front means that what follow
 import re
 
 # Apostrophes that are already there get one more, so that removing one is always right.
-_NEEDS_MARK = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])|'+\Z")
-EMPTY_TEXT = "'"
+_NEEDS_MARK = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r]|\Z)")
 
 
-def mark_as_text(value: str) -> str:
-    """Return the cell to write for a value."""
+def marked(value: str | None) -> str:
+    """Return the cell to write. A lone mark tells empty text from no value."""
+    if value is None:
+        return ""
     return f"'{value}" if _NEEDS_MARK.match(value) else value
 
 
-def unmark(cell: str) -> str:
-    """Return the value that a cell stands for."""
-    return cell[1:] if cell.startswith("'") and _NEEDS_MARK.match(cell) else cell
+def unmarked(cell: str, *, exported: bool) -> str | None:
+    """Return the value of a cell. Unless it was `exported`, `'+' means` opens a quotation."""
+    if cell.startswith("'") and _NEEDS_MARK.match(cell) and (exported or "'" not in cell[1:]):
+        return cell[1:]
+    return cell or None

@@ -4,12 +4,22 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
+from langchain_icat.datasets.readers.cells import unmarked
 from langchain_icat.datasets.readers.documents import refuse_split
-from langchain_icat.datasets.readers.grid import Line, find_header, grid_rows, opening_lines
+from langchain_icat.datasets.readers.grid import grid_rows, within_columns
+from langchain_icat.datasets.readers.header import Line, likeliest_header, opening_lines
 from langchain_icat.datasets.readers.text import read_text
-from langchain_icat.datasets.rows import MAX_FILE_BYTES, DataError, Row, check_row_count
+from langchain_icat.datasets.rows import (
+    MAX_COLUMNS,
+    MAX_FILE_BYTES,
+    MAX_ROWS,
+    DataError,
+    Row,
+    check_row_count,
+)
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 200_000
@@ -35,21 +45,25 @@ def read_delimited(path: Path, split: str | None, expected: frozenset[str]) -> I
         sample = text[:_SAMPLE_CHARACTERS]
         usual = "\t" if path.suffix.lower() == ".tsv" else ","
         separator = max(usual + _SEPARATORS, key=lambda mark: _fit(sample, mark, expected))
+    if text.count("\n") > MAX_ROWS:
+        # Counting alone is ten times as fast as reading up to the limit.
+        records = csv.reader(_physical_lines(text), delimiter=separator, skipinitialspace=True)
+        check_row_count(sum(1 for _ in islice(records, MAX_ROWS + 1)), origin)
     return grid_rows(_lines(text, separator, origin), origin, expected)
 
 
 def _fit(sample: str, separator: str, expected: frozenset[str]) -> tuple[int, float]:
     """Score a separator by the header it finds, then by the share of rows of the same width."""
     records = csv.reader(_physical_lines(sample), delimiter=separator, skipinitialspace=True)
-    opening = opening_lines(Line(number, cells) for number, cells in enumerate(records))
-    header = find_header(opening, expected)
+    opening = opening_lines(Line(at, [*cells[:MAX_COLUMNS]]) for at, cells in enumerate(records))
+    header = likeliest_header(opening, expected)
     if header is None:
         return 0, 0.0
     if len(header.cells) == 1:
-        return header.known_names(expected), 0.0
+        return header.familiarity(expected), 0.0
     body = opening[opening.index(header) :]
     even = sum(len(line.cells) == len(header.cells) for line in body)
-    return header.known_names(expected), even / len(body)
+    return header.familiarity(expected), even / len(body)
 
 
 def _physical_lines(text: str) -> io.StringIO:
@@ -63,13 +77,15 @@ def _lines(text: str, separator: str, origin: str) -> Iterator[Line]:
     exact = text.startswith('"')
     start = 0
     for number, cells in enumerate(records, start=1):
-        check_row_count(number, origin)
+        place = f"{origin}, row {number}"
         written, start = text[start : source.tell()], source.tell()
-        if exact or '"' in written:
-            cells = _as_written(cells, written, separator, f"{origin}, row {number}")
+        cells = within_columns(cells, place)
+        if '"' in written:
+            cells = _as_written(cells, written, separator, place)
         if not exact:
             cells = [cell.strip() for cell in cells]
-        yield Line(number, cells if any(cell.strip() for cell in cells) else [])
+        if any(cell.strip() for cell in cells):
+            yield Line(number, [unmarked(cell, exported=exact) for cell in cells])
 
 
 def _as_written(cells: list[str], written: str, separator: str, place: str) -> list[str]:

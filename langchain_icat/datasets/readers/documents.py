@@ -43,9 +43,13 @@ def _labelled_records(document: Any, origin: str, split: str | None) -> list[tup
         lists = [name for name, value in document.items() if _holds_records(value)]
         if lists:
             return list(enumerate(document[choose_part(lists, split, origin)], start=1))
-        if all(isinstance(value, dict) for value in document.values()):
-            refuse_split(split, origin)
-            return [(repr(key), record) for key, record in document.items()]
+        if not all(isinstance(value, dict) for value in document.values()):
+            raise DataError(
+                f"{origin}: found no list of examples, only {', '.join(document)[:200]}. "
+                "Save a list that has one object with named fields for each example."
+            )
+        refuse_split(split, origin)
+        return [(repr(key), record) for key, record in document.items()]
     refuse_split(split, origin)
     return list(enumerate(document if isinstance(document, list) else [document], start=1))
 

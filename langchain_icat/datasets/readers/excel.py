@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_icat.datasets.readers.documents import choose_part
 from langchain_icat.datasets.readers.excel_cells import cell_text
-from langchain_icat.datasets.readers.grid import Line, find_header, grid_rows, opening_lines
+from langchain_icat.datasets.readers.grid import grid_rows, within_columns
+from langchain_icat.datasets.readers.header import Line, likeliest_header, opening_lines
 from langchain_icat.datasets.rows import (
-    MAX_COLUMNS,
     MAX_UNPACKED_BYTES,
+    TEXT_FIELDS,
     DataError,
     Row,
+    check_cell_count,
     check_row_count,
     check_size,
 )
@@ -78,33 +80,57 @@ class _Book:
     def lines(self, name: str) -> Iterator[Line]:
         """Yield the rows of a sheet, with the saved result in place of each formula."""
         results: Iterator[tuple[int, Any]] | None = None
-        merged = _MergedCells(self._formulas[name])
+        merged = _MergedCells(self._checked_xml(name))
         width = 0
-        for number, cells in _numbered_rows(self._formulas, name):
+        for number, cells in self._rows(self._formulas, name):
             place = f"{self._path}, sheet {name!r}, row {number}"
-            check_row_count(number, place)
             if any(cell.data_type == "f" for cell in cells):
                 # openpyxl gives formulas or their results, never both; most files need one pass.
-                results = results or _numbered_rows(self._open(results=True), name)
+                results = results or self._rows(self._open(results=True), name)
                 saved = next(row for at, row in results if at == number)
                 _check_calculated(cells, saved, place)
                 cells = saved
-            if any(cell.value is not None for cell in cells[MAX_COLUMNS:]):
-                raise DataError(f"{place}: more than {MAX_COLUMNS:,} columns, which is the limit.")
-            texts = [cell_text(cell, place) for cell in cells[:MAX_COLUMNS]]
+            texts = within_columns([cell_text(cell, place) for cell in cells], place)
             # A row is saved without the empty cells at its end.
             width = max(width, len(texts))
             if any(texts):
-                yield merged.fill(Line(number, texts + [""] * (width - len(texts))))
+                yield merged.fill(Line(number, texts + [None] * (width - len(texts))))
+
+    def _checked_xml(self, name: str) -> bytes:
+        """Return a sheet's XML, having counted in an instant what takes a minute to parse."""
+        sheet: Any = self._formulas[name]
+        # A read-only sheet offers neither its true size nor its merged ranges.
+        with sheet._get_source() as stream:
+            xml: bytes = stream.read()
+        origin = f"{self._path}, sheet {name!r}"
+        check_row_count(xml.count(b"<row ") + xml.count(b"<row>"), origin)
+        check_cell_count(xml.count(b"<c ") + xml.count(b"<c>") + xml.count(b"<c/>"), origin)
+        return xml
 
     def _fit(self, name: str, expected: frozenset[str]) -> int:
-        rows = _numbered_rows(self._formulas, name)
+        """Score a sheet: 0 without rows below a header, more for several or familiar columns."""
+        rows = self._rows(self._formulas, name)
         lines = (Line(at, [str(cell.value or "") for cell in cells]) for at, cells in rows)
         opening = opening_lines(lines)
-        header = find_header(opening, expected)
+        header = likeliest_header(opening, expected)
         if header is None or header is opening[-1]:
             return 0
-        return 1 + (len(header.names()) > 1) + 2 * (header.known_names(expected) > 0)
+        names = set(header.names())
+        familiar = bool(names & expected or (not expected and names & set(TEXT_FIELDS)))
+        return 1 + (len(names) > 1) + 2 * familiar
+
+    def _rows(self, book: Any, name: str) -> Iterator[tuple[int, Any]]:
+        """Yield the numbered rows that have cells. openpyxl fills each gap, so gaps count too."""
+        sheet, origin = book[name], f"{self._path}, sheet {name!r}"
+        # Some programs declare a wrong size, which would cut rows off.
+        sheet.reset_dimensions()
+        spanned = 0
+        for number, cells in enumerate(sheet.iter_rows(), start=1):
+            check_row_count(number, origin)
+            if cells:
+                spanned += len(cells)
+                check_cell_count(spanned, f"{origin}, row {number}")
+                yield number, cells
 
     def _open(self, *, results: bool) -> "Workbook":
         from openpyxl import load_workbook
@@ -117,16 +143,14 @@ class _Book:
 class _MergedCells:
     """Repeats a cell that spans several rows, such as one table for three questions."""
 
-    def __init__(self, sheet: Any) -> None:
+    def __init__(self, xml: bytes) -> None:
         from openpyxl.utils import column_index_from_string
 
         self._starting: dict[int, list[tuple[int, int]]] = {}
-        self._open: dict[int, tuple[str, int]] = {}
-        # A read-only sheet does not offer its merged ranges.
-        with sheet._get_source() as xml:
-            for letters, first, last in _MERGED_RANGE.findall(xml.read()):
-                column = column_index_from_string(letters.decode()) - 1
-                self._starting.setdefault(int(first), []).append((column, int(last)))
+        self._open: dict[int, tuple[str | None, int]] = {}
+        for letters, first, last in _MERGED_RANGE.findall(xml):
+            column = column_index_from_string(letters.decode()) - 1
+            self._starting.setdefault(int(first), []).append((column, int(last)))
 
     def fill(self, line: Line) -> Line:
         """Return the line with the text of the cells that reach into it from above."""
@@ -137,13 +161,6 @@ class _MergedCells:
             if column < len(line.cells):
                 self._open[column] = (line.cells[column], last)
         return line
-
-
-def _numbered_rows(book: Any, name: str) -> Iterator[tuple[int, Any]]:
-    sheet = book[name]
-    # Some programs declare a wrong size, which would cut rows off.
-    sheet.reset_dimensions()
-    return enumerate(sheet.iter_rows(), start=1)
 
 
 def _check_calculated(cells: Any, saved: Any, place: str) -> None:

@@ -6,26 +6,25 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from langchain_icat.datasets.readers.cells import mark_as_text
+from langchain_icat.datasets.readers.cells import unmarked
 from langchain_icat.datasets.rows import DataError
 
 _ESCAPED_CHARACTER = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]|[_*].')
 
 
-def cell_text(cell: Any, place: str) -> str:
+def cell_text(cell: Any, place: str) -> str | None:
     """Return a cell's text. Typing `007`, `25%` or `1/12` may have saved a formatted number."""
     value = cell.value
+    # The flag is how a workbook saves the apostrophe that marks a cell as exact text.
+    exact = getattr(cell, "has_style", False) and cell.style_array.quotePrefix
     if value is None:
-        return ""
+        return "" if exact else None
     if cell.data_type == "e":
         raise DataError(f"{place}: cell {cell.coordinate} holds the error {value}. Correct it.")
     if isinstance(value, str):
         text = _ESCAPED_CHARACTER.sub(lambda match: chr(int(match[1], 16)), value)
-        # The flag is how a workbook saves the apostrophe that marks a cell as exact text.
-        if cell.has_style and cell.style_array.quotePrefix:
-            return mark_as_text(text) if text else "'"
-        return text.replace("\r\n", "\n").strip()
+        return text if exact else unmarked(text.replace("\r\n", "\n").strip(), exported=False)
     if isinstance(value, bool):
         return str(value).upper()
     layout = _LITERALS.sub("", cell.number_format).split(";")[0].lower()
@@ -34,6 +33,8 @@ def cell_text(cell: Any, place: str) -> str:
             f"{place}: cell {cell.coordinate} is a date without a year ({value:%d %B}), which is "
             "what Excel makes of 1/2 or 3-4. Format the cell as text and type it again."
         )
+    if isinstance(value, date) and "y" in layout and "d" not in layout:
+        return f"{value:%Y-%m}"
     if isinstance(value, date | time | timedelta):
         return _moment_text(value)
     return _number_text(value, layout)

@@ -1,12 +1,11 @@
-"""Find the header of a table and name the cells below it, for CSV and Excel alike."""
+"""Name the cells below a table's header, for CSV and Excel alike."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
-from statistics import median_high
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+from typing import TypeVar
 
-from langchain_icat.datasets.readers.cells import unmark
+from langchain_icat.datasets.readers.header import Line, find_header, opening_lines
 from langchain_icat.datasets.rows import (
     KNOWN_FIELDS,
     MAX_COLUMNS,
@@ -14,48 +13,12 @@ from langchain_icat.datasets.rows import (
     TEXT_FIELDS,
     DataError,
     Row,
+    check_cell_count,
     column_name,
 )
 
-OPENING_ROWS = 30
-_SENTENCE_OR_NUMBER = re.compile(r"(?:\S+\s+){2,}\S*[?.!]|(?:\S+\s+){6,}\S*|[\d\W]+")
-
-
-class Line(NamedTuple):
-    """A row of cells, and its number as a spreadsheet shows it."""
-
-    number: int
-    cells: list[str]
-
-    def names(self) -> list[str]:
-        """Return the cells that are not blank, as field names."""
-        return [name for cell in self.cells if (name := column_name(cell))]
-
-    def known_names(self, expected: frozenset[str]) -> int:
-        """Return how many cells name a field that is usual or expected."""
-        return len(set(self.names()) & (KNOWN_FIELDS | expected))
-
-
-def opening_lines(lines: Iterator[Line]) -> list[Line]:
-    """Take the first rows that are not empty, among which the header must be."""
-    return list(islice((line for line in lines if any(line.cells)), OPENING_ROWS))
-
-
-def find_header(opening: Sequence[Line], expected: frozenset[str]) -> Line | None:
-    """Return the row that names the columns, passing over a title and notes above it."""
-    for line in opening:
-        if line.known_names(expected) > 1:
-            return line
-    if not opening:
-        return None
-    width = median_high(len(line.names()) for line in opening)
-    wide = [line for line in opening if len(line.names()) >= min(width, 2)]
-    familiar = [line for line in wide if set(line.names()) & {*TEXT_FIELDS, *expected}]
-    # A word such as "question" may also be a label in the data, but then its rows differ.
-    if len({tuple(line.names()) for line in familiar}) == 1 and not _reads_as_data(familiar[0]):
-        return familiar[0]
-    first = next(line for line in opening if line in familiar or len(line.names()) >= width)
-    return None if _reads_as_data(first) and first not in familiar else first
+_Cell = TypeVar("_Cell")
+_MARKDOWN_RULE = re.compile(r":?-{3,}:?")
 
 
 def grid_rows(lines: Iterator[Line], origin: str, expected: frozenset[str]) -> Iterator[Row]:
@@ -63,41 +26,48 @@ def grid_rows(lines: Iterator[Line], origin: str, expected: frozenset[str]) -> I
     opening = opening_lines(lines)
     if not opening:
         return
-    header = find_header(opening, expected)
-    if header is None:
-        raise DataError(
-            f"{origin}, row {opening[0].number}: found no header. "
-            "Put a row that names the columns, such as question and answer, above the examples."
-        )
+    header = find_header(opening, origin, expected)
     names = _header_names(header, f"{origin}, row {header.number}")
-    for line in chain(opening[opening.index(header) + 1 :], lines):
-        if any(line.cells) and not _repeats(line, names):
-            place = f"{origin}, row {line.number}"
-            _check_width(line, names, place)
-            yield Row(place, _named_cells(line, names))
+    body = opening[opening.index(header) + 1 :]
+    if body and all(_MARKDOWN_RULE.fullmatch(cell) for cell in body[0].cells if cell):
+        del body[0]
+    filled = (line for line in chain(body, lines) if any(line.cells) and not _repeats(line, names))
+    for count, line in enumerate(filled, start=1):
+        place = f"{origin}, row {line.number}"
+        check_cell_count(count * len(names), place)
+        _check_width(line, names, place)
+        yield Row(place, _named_cells(line, names))
 
 
-def _reads_as_data(line: Line) -> bool:
-    return any(_SENTENCE_OR_NUMBER.fullmatch(cell) for cell in line.cells if cell not in ("", "#"))
+def within_columns(cells: list[_Cell], place: str) -> list[_Cell]:
+    """Return a row without the empty cells past the last column allowed, or refuse it."""
+    if any(cells[MAX_COLUMNS:]):
+        raise DataError(
+            f"{place}: more than {MAX_COLUMNS:,} columns, which is the limit. "
+            "Delete those that are not needed."
+        )
+    return cells[:MAX_COLUMNS]
 
 
 def _header_names(header: Line, place: str) -> list[str]:
-    names = [column_name(unmark(cell)) for cell in header.cells]
+    names = [column_name(cell or "") for cell in header.cells]
     while names and not names[-1]:
         names.pop()
-    if len(names) > MAX_COLUMNS:
-        raise DataError(f"{place}: more than {MAX_COLUMNS:,} columns, which is the limit.")
     for name in filter(None, names):
         if names.count(name) > 1:
             raise DataError(f"{place}: two columns are named {name!r}. Rename or remove one.")
+    # A spreadsheet that expects another separator opens, and saves, each row as one cell.
+    if len(names) == 1 and len(KNOWN_FIELDS.intersection(re.split(r"_?[,;]_?", names[0]))) > 1:
+        raise DataError(
+            f"{place}: the whole header is in one cell, {header.cells[0]!r}. "
+            "Split the rows into columns (in Excel, with Data > Text to Columns)."
+        )
     return names
 
 
 def _repeats(line: Line, names: list[str]) -> bool:
-    pairs = zip(line.cells, names, strict=False)
-    return all(column_name(cell) == name for cell, name in pairs) and (
-        line.names() == list(filter(None, names))
-    )
+    pairs = zip_longest(line.cells, names, fillvalue="")
+    return all(column_name(cell or "") == name for cell, name in pairs)
 
 
 def _check_width(line: Line, names: list[str], place: str) -> None:
@@ -113,17 +83,17 @@ def _check_width(line: Line, names: list[str], place: str) -> None:
     missing = [name for name in names[len(line.cells) :] if name]
     if missing and (len(line.cells) == 1 or set(missing) & {*TEXT_FIELDS, "answer"}):
         raise DataError(
-            f"{place}: the row ends before the column {missing[0]}. "
-            "Add the missing cells or, if a cell holds a line break, put that cell in quotes."
+            f"{place}: the row that starts {(line.cells[0] or '')[:40]!r} ends before the column "
+            f"{missing[0]}. Add the missing cells, or remove the row if it is not an example. "
+            "A cell that holds a line break needs quotes."
         )
 
 
 def _named_cells(line: Line, names: list[str]) -> dict[str, str]:
     # A table has no other way to say that an example lacks an optional field.
     optional = OPTIONAL_FIELDS if "question" in names else ()
-    cells = line.cells + [""] * (len(names) - len(line.cells))
     return {
-        name: unmark(cell)
-        for name, cell in zip(names, cells, strict=False)
-        if name and (cell or name not in optional)
+        name: cell or ""
+        for name, cell in zip_longest(names, line.cells)
+        if name and (cell is not None or name not in optional)
     }

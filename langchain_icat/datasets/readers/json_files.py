@@ -10,7 +10,7 @@ from typing import Any
 
 from langchain_icat.datasets.readers.documents import document_rows, record_row, refuse_split
 from langchain_icat.datasets.readers.text import read_text
-from langchain_icat.datasets.rows import MAX_DEPTH, DataError, Row
+from langchain_icat.datasets.rows import MAX_DEPTH, DataError, Row, check_row_count
 
 # Files that were joined end to end have a byte-order mark in the middle.
 _GAP = re.compile(r"[\s\ufeff]*")
@@ -25,6 +25,8 @@ def json_rows(
     text: str, origin: str, split: str | None = None, *, by_line: bool = False
 ) -> Iterator[Row]:
     """Yield the records of JSON text. With `by_line`, a lone object is always one record."""
+    # Counting lines refuses at once what reading would refuse after seconds.
+    check_row_count(text.count("\n{"), origin)
     values = _values(text, origin)
     opening = list(islice(values, 2))
     if len(opening) == 1 and not (by_line and isinstance(opening[0][1], dict)):

@@ -1,10 +1,11 @@
-"""Read YAML with every value as the text that was typed, so that `no` and `007` survive.
+"""Read YAML with every value but null as the text that was typed, so `no` and `007` survive.
 
 Values are built from the parser's events. PyYAML's own loaders keep the last of two equal keys
 in silence, recurse without a limit, and cannot tell how far aliases expand.
 """
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,9 @@ from langchain_icat.datasets.rows import (
 _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = {f"{_TAG}{name}" for name in ("int", "float", "bool", "null")}
 _TEXT_TAGS = {None, "!", f"{_TAG}str", f"{_TAG}timestamp"}
+_NULLS = {"null", "~"}
+_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
+_TIGHT_COMMENT = re.compile(r"[ \t]+#\w+")
 # About what a value costs in memory, so that aliases of empty lists count too.
 _BYTES_PER_VALUE = 64
 _QUOTING_ADVICE = "Indent with spaces, and put text that has a colon or a bracket in quotes."
@@ -35,9 +39,9 @@ def read_yaml(path: Path, split: str | None, expected: frozenset[str]) -> Iterat
     text = read_text(path, MAX_YAML_BYTES)
     # PyYAML has the fast loader only where it was built with libyaml.
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    builder = _Builder(yaml.parse(text, Loader=loader), str(path))
+    builder = _Builder(yaml.parse(text, Loader=loader), text, str(path))
     try:
-        documents = [document for document in builder.documents() if document != ""]
+        documents = [document for document in builder.documents() if document not in ("", None)]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = f", line {mark.line + 1}" if mark else ""
@@ -56,8 +60,9 @@ def read_yaml(path: Path, split: str | None, expected: frozenset[str]) -> Iterat
 class _Builder:
     """Builds lists, dicts and strings from a stream of events."""
 
-    def __init__(self, events: Iterator[Any], origin: str) -> None:
+    def __init__(self, events: Iterator[Any], text: str, origin: str) -> None:
         self._events = events
+        self._text_lines = _LINE_BREAK.split(text)
         self._origin = origin
         self._anchored: dict[str, tuple[Any, int]] = {}
         self._lines: dict[int, int] = {}
@@ -116,6 +121,9 @@ class _Builder:
 
     def _scalar(self, event: Any) -> Any:
         self._size += len(event.value)
+        if event.tag is None and not event.style:
+            self._check_not_cut_short(event)
+            return None if event.value in _NULLS else event.value
         if event.tag in _TEXT_TAGS:
             # The line break that ends a `|` or `>` block belongs to the layout.
             return event.value.rstrip("\n") if event.style in ("|", ">") else event.value
@@ -128,6 +136,14 @@ class _Builder:
             f"{self._place(event)}: cannot read {event.value[:40]!r} with the tag {event.tag}. "
             "If all of it is text, put it in quotes."
         )
+
+    def _check_not_cut_short(self, event: Any) -> None:
+        end = event.end_mark
+        if event.value and (rest := _TIGHT_COMMENT.match(self._text_lines[end.line], end.column)):
+            raise DataError(
+                f"{self._place(event)}: YAML would drop {rest[0].strip()!r} and what follows as a "
+                "comment. Put the text in quotes or, if it is a comment, a space after the #."
+            )
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
