@@ -1,11 +1,11 @@
-"""Measure the reply parser on real model replies, and its speed on hostile text.
+"""Measure the reply parser on real model replies, and how its time grows on hostile text.
 
     python benchmarks/parser_accuracy.py REPLIES [--show]
     python benchmarks/parser_accuracy.py --speed
 
-REPLIES is a folder of JSON Lines files with the keys `reply`, `gold`, `reference_answer` and
-`reference_correct`. Which replies count, and what counts as right, is decided here without the
-parser's help.
+REPLIES is a folder of JSON Lines files with the keys `question`, `reply`, `gold`,
+`reference_answer`, `reference_correct` and, for multiple choice, `options`. Which replies count,
+and what counts as right, is decided here without the parser's help; docs/parser.md has the rules.
 """
 
 import argparse
@@ -20,26 +20,23 @@ from langchain_core.exceptions import OutputParserException
 
 from langchain_icat.parsing import ReplyStream, parse_reply, read_reply
 
-EXPLICIT = re.compile(
+MARKER = re.compile(
     r"answer(?: \([^)]*\))? is\b|(?<!intermediate )answer[*\"]*:|final answer\W*$"
-    r"|\\boxed|<answer>|^A: |^#### *-?\d+\s*$",
+    r"|\\boxed|<answer>|^A: |^####(?= *-?\d+\s*$)",
     re.IGNORECASE | re.MULTILINE,
 )
 NUMBER = re.compile(r"-?\$?(?:\d[\d,]*(?:\.\d+)?|\.\d+)")
+LETTER = re.compile(r"(?:[Oo]ption )?\(?([A-Ea-e])(?:[).,:]|$| -)")
 TRUTH_VALUES = {"true": "yes", "false": "no"}
 LONGEST_SHORT_ANSWER = 6
-COLUMNS = ("replies", "counted", "right", "in a sentence", "wrong", "refused")
+COLUMNS = ("replies", "unstated", "counted", "right", "in a sentence", "wrong", "refused")
 HOSTILE_UNITS = (
-    *("{", "}", "*", " ", "\n", "#", "\\", "1", "A. ", "a.", '{"a":', "<think>", "\\boxed{"),
+    *("{", "}", "*", " ", "\n", "#", "\\", "$", "1", "1+", "A. ", "a.", "[", "[{", '{"a":'),
+    *('{"a":1}', "<think>", "a<think>\n</think>", "\\boxed{", "\\boxed{1}, ", "```\n", "Wait. "),
     *("the answer is ", "Answer: 1\n", "Final Answer:\n", "[Question 2]: a\n", "#### 1\n"),
     "Some ordinary reasoning, in which 4 boxes hold 4 * 6 = 24 eggs.\n",
 )
-
-
-def has_explicit_answer(reply):
-    """Whether an answer marker stands outside the model's thoughts."""
-    visible = reply.rpartition("</think>")[2].partition("<think>")[0]
-    return bool(EXPLICIT.search(visible))
+HOSTILE_OPENINGS = ("", "[Final Answer]: ", "Answer:\nIt is ")
 
 
 def words(value):
@@ -48,18 +45,44 @@ def words(value):
 
 
 def numbers(value):
-    text = str(value).replace("−", "-")
+    text = str(value).replace("−", "-").replace("{,}", ",")
     return [float(re.sub(r"[$,]", "", number)) for number in NUMBER.findall(text)]
 
 
-def states(answer, expected):
-    """Whether `answer` gives `expected`: as its first number, its first word, or all its words."""
-    if words(expected) in (["yes"], ["no"]) or re.fullmatch("[A-Ea-e]", str(expected)):
-        return words(re.sub(r"(?i)^option ", "", answer))[:1] == words(expected)
-    if NUMBER.fullmatch(str(expected)):
-        found = numbers(answer.rpartition("=")[2])
-        return bool(found) and math.isclose(found[0], numbers(expected)[0], rel_tol=1e-9)
-    return words(answer) == words(expected)
+def is_number(value):
+    return bool(NUMBER.fullmatch(str(value)))
+
+
+def is_letter(value):
+    return bool(re.fullmatch("[A-Ea-e]", str(value)))
+
+
+def same_number(found, expected):
+    return math.isclose(found, numbers(expected)[0], rel_tol=1e-9)
+
+
+def option_letter(record, expected):
+    """Return the letter of the right option, if the question has options."""
+    if is_letter(expected):
+        return expected.upper()
+    options = record.get("options") or []
+    return "ABCDEFGH"[options.index(expected)] if expected in options else None
+
+
+def gives(answer, expected, record):
+    """Whether `answer` gives `expected`: as its option, first word, first new number or words."""
+    if (letter := option_letter(record, expected)) and (chosen := LETTER.match(answer)):
+        return chosen[1].upper() == letter
+    if words(expected) in (["yes"], ["no"]) or is_letter(expected):
+        return words(answer)[:1] == words(expected)
+    if not is_number(expected):
+        return words(answer) == words(expected)
+    found = numbers(answer.rpartition("=")[2])
+    if len(answer.split()) > LONGEST_SHORT_ANSWER:
+        # "After 51 days they have 153 sacks" repeats a number of the question before its own.
+        given = numbers(record["question"])
+        found = [number for number in found if number not in given] or found
+    return bool(found) and same_number(found[0], expected)
 
 
 def expected_answer(record):
@@ -71,22 +94,43 @@ def expected_answer(record):
         return gold if reference is None or isinstance(gold, bool) else reference
     if reference is None:
         # This source has no extractor, so the reply's last number stands in for one.
-        return gold if numbers(record["reply"])[-1:] == numbers(gold) else None
-    return reference if states(str(reference), gold) else None
+        last = numbers(record["reply"])[-1:]
+        return gold if last and last == numbers(gold) else None
+    return reference if gives(str(reference), gold, record) else None
 
 
-def score(path, show):
+def after_first_marker(reply):
+    """Return the text after the first answer marker outside the model's thoughts, if any."""
+    visible = reply.rpartition("</think>")[2].partition("<think>")[0]
+    marker = MARKER.search(visible)
+    return visible[marker.end() :] if marker else None
+
+
+def occurs(expected, text, record):
+    """Whether `expected` is anywhere in `text`. Some references come from a second model call."""
+    letter = option_letter(record, expected)
+    if letter and re.search(rf"\b{letter}\b|\({letter.lower()}\)|\b{letter.lower()}[).]", text):
+        return True
+    if is_number(expected):
+        return any(same_number(found, expected) for found in numbers(text))
+    return not is_letter(expected) and set(words(expected)) <= set(words(text))
+
+
+def score(path, show=False):
     counts = Counter()
     with path.open(encoding="utf-8") as lines:
         records = [json.loads(line) for line in lines]
     for line_number, record in enumerate(records, start=1):
         counts["replies"] += 1
         reply, expected = record["reply"], expected_answer(record)
-        if expected is None or not has_explicit_answer(reply):
+        if expected is None or (ending := after_first_marker(reply)) is None:
+            continue
+        if not occurs(expected, ending, record):
+            counts["unstated"] += 1
             continue
         try:
             answer = parse_reply(reply).answer
-            outcome = "right" if states(answer, expected) else "wrong"
+            outcome = "right" if gives(answer, expected, record) else "wrong"
         except OutputParserException:
             answer, outcome = None, "refused"
         counts.update(("counted", outcome))
@@ -116,9 +160,9 @@ def stream(text):
 
 
 def cpu_seconds(read, unit, size):
-    """The slower of a run of `unit` on its own and the same run where an answer is expected."""
+    """The slowest of a run of `unit` on its own and the same run where an answer is expected."""
     seconds = []
-    for opening in ("", "Final Answer: "):
+    for opening in HOSTILE_OPENINGS:
         text = (opening + unit * (size // len(unit)))[:size]
         start = time.process_time()
         read(text)
@@ -127,11 +171,14 @@ def cpu_seconds(read, unit, size):
 
 
 def report_speed(size):
-    print(f"| Repeated text | Read {size // 10:,} | Read {size:,} | Stream {size:,} |")
-    print("|---|---:|---:|---:|")
+    """Print CPU seconds at `size`, and their growth from a tenth of it: 10 is linear."""
+    print(f"| Repeated to {size:,} characters | Read, s | Growth | Stream, s | Growth |")
+    print("|---|---:|---:|---:|---:|")
     for unit in HOSTILE_UNITS:
-        runs = ((read_reply, size // 10), (read_reply, size), (stream, size))
-        cells = (f"{cpu_seconds(read, unit, length):.3f}" for read, length in runs)
+        cells = []
+        for read in (read_reply, stream):
+            small, large = (cpu_seconds(read, unit, length) for length in (size // 10, size))
+            cells += [f"{large:.3f}", f"{large / max(small, 1e-6):.1f}"]
         print(f"| `{unit[:24]!r}` |", " | ".join(cells), "|", flush=True)
 
 

@@ -2,121 +2,117 @@
 
 import re
 
-_BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
-_BRACE = re.compile(r"\\.|[{}]")
-_END_OF_ANSWER = re.compile(
-    r"</(?:final_)?answer|</s>|<\|\w{1,20}\|>|<end_of_turn>|\. I hope it is correct", re.IGNORECASE
+from langchain_icat.parsing.latex import boxed_answer, plain_text
+from langchain_icat.parsing.markers import EMOJI
+from langchain_icat.parsing.sentences import (
+    ends_with_abbreviation,
+    is_statement,
+    is_value,
+    split_sentences,
 )
+
+_END_OF_ANSWER = re.compile(r"</(?:final_)?answer|<\|end_of_(?:box|solution)\|>", re.IGNORECASE)
 _WRAPPERS = (("**", "**"), ("*", "*"), ("`", "`"), ("$$", "$$"), ("$", "$"), ("\\(", "\\)"))
-_LOOSE_WRAPPERS = (*_WRAPPERS, ("__", "__"), ("\\[", "\\]"), ('"', '"'), ("“", "”"))
-_LATEX = tuple(
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm)|mbox)\{([^{}]*+)\}", r"\1"),
-        (r"\{,\}", ","),
-        (r"\\[()\[\]!]|\\(?:left|right|displaystyle)\b", ""),
-        (r"\\[,; ]", " "),
-        (r"\\([%$&#_*])", r"\1"),
-        (r"\s++", " "),
-    )
-)
+_LOOSE_WRAPPERS = (*_WRAPPERS, ("__", "__"), ('"', '"'), ("“", "”"))
 _BOLD = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])")
-_ABBREVIATION = re.compile(
-    r"(?:(?<![^\W\d_])(?:[^\W\d_]{1,2}\.)+[^\W\d_]"
-    r"|\b(?:Mr|Mrs|Ms|Dr|Prof|Rev|Gen|Lt|Col|Capt|Sgt|Sen|Gov|St|Mt|Ft|Jr|Sr|Inc|Ltd|Co|Corp|Bros"
-    r"|Ave|Blvd|Dept|Vol|Op|Rs|vs|etc|approx|Jan|Feb|Aug|Sept|Oct|Nov|Dec))\.$"
+_EDGE_EMOJI = re.compile(rf"^[{EMOJI} ]{{1,8}}|[{EMOJI} ]{{1,8}}$")
+_NUMBER = r"[-−+$€£]{0,2}\d[\d,./]*(?<=\d)%?"
+_PLAIN_VALUE = re.compile(rf"(?P<value>{_NUMBER}|yes|no)[.!]", re.IGNORECASE)
+_BRACKETED = re.compile(rf"\[({_NUMBER}(?<!,\d)|[^\W\d][\w .'-]*+)\]")
+_REASON = re.compile(r",? \(?because |, since ")
+_REMARK = re.compile(r", (?:as|due to|which|but|so|although|given|assuming|rounded) ")
+_YES_OR_NO = re.compile(
+    r"(?:(?:most |very )?(?:likely|probably|definitely|technically) )?(yes|no)"
+    r"(?:\.?$|(?:[,.;:!] | ?[–—] ?| - )(?=(?-i:[a-z])|(?:\S++ ){3}))",
+    re.IGNORECASE,
 )
-_INITIAL = re.compile(r"(?:^|\s)[A-Z]\.$")
-_FULL_STOP = re.compile(r"\.(?=\s++[A-Z(])")
-_JUSTIFICATION = re.compile(
-    r",? because |, (?:since|as|due to|which|but|so|although|given|assuming|rounded) "
-)
-_YES_OR_NO = re.compile(r"(yes|no)(?:[,.;] | [-–—] )(?:\S++ ){3}", re.IGNORECASE)
-_PLAIN_VALUE = re.compile(r"(?:[-+$]{0,2}\d[\d,./]*(?<=\d)%?|yes|no)\.", re.IGNORECASE)
+_BOLD_THEN_REMARK = re.compile(r"\*\*([^*]++)\*\*(?: \([a-z]|, (?:the|an?) | [–—] )")
+_BOLD_AT_END = re.compile(r"([^*]++)\*\*([^*]++)\*\*\.?")
+_QUALIFIER = re.compile(r"(?:\b(?:not|no|never|neither|than|and|or|least|most)|n['’]t)\b", re.I)
+_SUM = re.compile(rf"(?:[-−+*/×÷^!=().,%$\d ]| x |\\times|\\div|\\cdot)*= ?({_NUMBER}[a-z ]*+)")
+_LONGEST_SUM = 200
 _PLACEHOLDER = re.compile(
-    r"[<\[{(]?(?:(?:the|your) )?(?:(?:final|short) )?answer(?: here)?[>\]})]?\.?", re.IGNORECASE
+    r"[<\[{(]?(?:(?:the|your) )?(?:(?:final|short) )?answer(?: here)?[>\]})]?\.?|[.…*_?]++",
+    re.IGNORECASE,
 )
-_LONGEST_ABBREVIATION = 16
-_WORDS_IN_A_SENTENCE = re.compile(r"(?:\s++\S++){4}")
 
 
 def clean_own_answer(text: str) -> str:
     """Return what follows `[Final Answer]:`, changing as little as possible."""
-    text = _before_end_token(text)
-    if _BOX.search(text) or any(_is_wrapped(text[:-1], *pair) for pair in _WRAPPERS[:1]):
-        return clean_answer(text)
-    text = _unwrap(text, _WRAPPERS)
-    if _PLAIN_VALUE.fullmatch(text):
-        return text[:-1]
+    text = _before_closing_tag(text)
+    if (boxed := boxed_answer(text)) is not None:
+        return _trimmed(boxed)
+    if verdict := _PLAIN_VALUE.fullmatch(next(split_sentences(text))):
+        return verdict["value"]
+    text = _without_full_stop(_unwrap(_without_full_stop(text), _WRAPPERS))
+    if bracketed := _BRACKETED.fullmatch(text):
+        text = bracketed[1]
     return "" if is_placeholder(text) else text
 
 
 def clean_answer(text: str) -> str:
     """Return the answer at the start of `text`, or `""` if it holds none."""
-    text = _before_end_token(text)
-    if box := _BOX.search(text):
-        text = _plain(_box_content(text, box.end()))
-    else:
-        text = _first_clause(_plain(_BOLD.sub("", text)).lstrip(": "))
-    text = _without_full_stop(_unwrap(_without_full_stop(text), _LOOSE_WRAPPERS))
-    return text if any(map(str.isalnum, text)) and not is_placeholder(text) else ""
+    text = _before_closing_tag(text).lstrip(": ")
+    if (boxed := boxed_answer(text)) is not None:
+        return _trimmed(boxed)
+    if verdict := _YES_OR_NO.match(_BOLD.sub("", text)):
+        return verdict[1]
+    sentence = _emphasised(next(split_sentences(text)))
+    answer = _trimmed(_without_remark(plain_text(_BOLD.sub("", sentence))))
+    if value := _PLAIN_VALUE.fullmatch(answer):
+        return value["value"]
+    calculation = _SUM.fullmatch(answer) if len(answer) <= _LONGEST_SUM else None
+    return calculation[1] if calculation else answer
 
 
 def is_placeholder(text: str) -> bool:
     """Return whether `text` only stands for an answer, as in the format instructions."""
-    return text in {"...", "…"} or bool(_PLACEHOLDER.fullmatch(text) and text != "The Answer")
+    return bool(_PLACEHOLDER.fullmatch(text)) and text != "The Answer"
 
 
-def _before_end_token(text: str) -> str:
+def _before_closing_tag(text: str) -> str:
     end = _END_OF_ANSWER.search(text)
     return (text[: end.start()] if end else text).strip()
 
 
-def _box_content(text: str, start: int) -> str:
-    depth = 1
-    for brace in _BRACE.finditer(text, start):
-        depth += {"{": 1, "}": -1}.get(brace[0], 0)
-        if depth == 0:
-            return text[start : brace.start()]
-    return ""
+def _emphasised(sentence: str) -> str:
+    """Return the bold words if they are plainly the answer, else the whole sentence."""
+    if (opening := _BOLD_THEN_REMARK.match(sentence)) and sentence.count("**") == 2:
+        return opening[1]
+    closing = _BOLD_AT_END.fullmatch(sentence)
+    if closing and is_statement(closing[1]) and not _QUALIFIER.search(closing[1]):
+        return closing[2] if is_value(closing[2]) else sentence
+    return sentence
 
 
-def _plain(text: str) -> str:
-    for pattern, replacement in _LATEX:
-        text = pattern.sub(replacement, text)
-    return text.strip()
+def _without_remark(sentence: str) -> str:
+    if reason := _REASON.search(sentence):
+        sentence = sentence[: reason.start()]
+    # After a statement, "so ..." or "but ..." may be the point of the sentence.
+    if (remark := _REMARK.search(sentence)) and not is_statement(sentence[: remark.start()]):
+        return sentence[: remark.start()]
+    return sentence
 
 
-def _is_wrapped(text: str, opening: str, closing: str) -> bool:
-    inner = text[len(opening) : -len(closing)]
-    return bool(
-        inner and text.startswith(opening) and text.endswith(closing) and closing not in inner
-    )
+def _trimmed(text: str) -> str:
+    text = _without_full_stop(_EDGE_EMOJI.sub("", text).rstrip(",;( "))
+    text = _without_full_stop(_unwrap(text, _LOOSE_WRAPPERS))
+    return text if any(map(_is_content, text)) and not is_placeholder(text) else ""
+
+
+def _is_content(character: str) -> bool:
+    return character.isalnum() or character in "∞∅"
 
 
 def _unwrap(text: str, wrappers: tuple[tuple[str, str], ...]) -> str:
     for opening, closing in wrappers:
-        if _is_wrapped(text, opening, closing):
-            text = text[len(opening) : -len(closing)].strip()
-    return text
-
-
-def _first_clause(text: str) -> str:
-    if verdict := _YES_OR_NO.match(text):
-        return verdict[1]
-    if justification := _JUSTIFICATION.search(text):
-        text = text[: justification.start()]
-    for stop in _FULL_STOP.finditer(text):
-        before = text[max(0, stop.end() - _LONGEST_ABBREVIATION) : stop.end()]
-        is_abbreviation = _ABBREVIATION.search(before) or _INITIAL.search(before)
-        follows_number = before[-2:-1].isdigit()
-        # A few words after a full stop are more of a name, as in "Portugal. The Man".
-        if not is_abbreviation and (follows_number or _WORDS_IN_A_SENTENCE.match(text, stop.end())):
-            return text[: stop.end()]
+        inner = text[len(opening) : -len(closing)]
+        if inner and text.startswith(opening) and text.endswith(closing) and closing not in inner:
+            text = inner.strip()
     return text
 
 
 def _without_full_stop(text: str) -> str:
-    if _ABBREVIATION.search(text[-_LONGEST_ABBREVIATION:]):
+    if text.endswith("..") or ends_with_abbreviation(text):
         return text
-    return text.removesuffix(".").rstrip(",; ")
+    return text.removesuffix(".").removesuffix("。").rstrip()

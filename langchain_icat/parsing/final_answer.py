@@ -2,170 +2,108 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import pairwise
 from typing import NamedTuple
 
-from langchain_icat.parsing.cleaning import clean_answer, clean_own_answer
-from langchain_icat.parsing.markers import Rank, Role, find_label
-from langchain_icat.parsing.mentions import Mention, find_phrase
+from langchain_icat.parsing.markers import DOUBT, RETRACTION, Rank, Role, find_label
+from langchain_icat.parsing.mentions import Mention, Stance
+from langchain_icat.parsing.passages import read_passage
+from langchain_icat.parsing.sentences import is_value
 
-_SECOND_THOUGHTS = re.compile(
-    r"\b(?:wait|actually|correction|corrected|mistake|oops|re-?check|reconsider)\b", re.IGNORECASE
+_DESCRIPTION = re.compile(r"(?!(?:yes|no|true|false|[a-e])\b)[a-z]\D*+$")
+_HEADING = re.compile(
+    r"\d++[.)] |step \d|(?:summary|conclusion|solution|explanation|result)s?$|.*:", re.IGNORECASE
 )
-_REASONING = re.compile(r"\W{0,4}(?:let'?s |let me |step \d|first,|to (?:find|solve) )", re.I)
-_LIST_ITEM = re.compile(r"\s*+(?:[-*•]|\d{1,2}[.)]) ")
-_SECOND_CHOICE = re.compile(r"\W{0,8}B\**+:")
-_NUMBER = re.compile(r"[-+$]{0,2}\d[\d,./]*+%?")
-_LONGEST_SHORT_ANSWER = 6
-_WORDS = re.compile(r"\S++")
 
 
 class FinalAnswer(NamedTuple):
-    """An answer and where it stands.
-
-    Attributes:
-        text: The answer.
-        mention: The marker that introduces it.
-        last_line: The index of the line on which it ends.
-        is_announced: Whether the model called it final, so that no later text would replace it.
-    """
+    """An answer, the marker that introduces it, and the index of the line on which it ends."""
 
     text: str
     mention: Mention
     last_line: int
-    is_announced: bool
+
+    @property
+    def is_announced(self) -> bool:
+        """Whether the model gave it as final, rather than on the way to another answer."""
+        if self.mention.rank < Rank.LABEL:
+            return self.mention.rank is Rank.STRONG
+        return is_value(self.text) or (
+            self.last_line == self.mention.line and not self.text.endswith("?")
+        )
 
 
 def choose_answer(lines: Sequence[str], mentions: Sequence[Mention]) -> FinalAnswer | None:
-    """Return the answer of the strongest marker that gives one.
+    """Return the answer that the model stands by, if any.
 
-    Among final labels the first counts, unless the model has second thoughts before the next.
-    Among phrases the last counts: they are also used on the way to the answer.
+    A final label stands until the model doubts it. A phrase gives way to a later one, because
+    models also use phrases on the way to the answer.
     """
-    ends = [*(mention.line for mention in mentions[1:]), len(lines)]
-    answers = [_read(mention, lines, end) for mention, end in zip(mentions, ends, strict=False)]
-    answers.append(_after_hashes(lines))
-    labelled = [answer for answer in _under_final_labels(lines, mentions, answers) if answer]
-    if labelled:
-        rank = max(answer.mention.rank for answer in labelled)
-        return _first_unretracted([a for a in labelled if a.mention.rank == rank], lines)
-    phrases = (answer for answer in answers if answer and answer.mention.rank < Rank.LABEL)
-    return max(phrases, key=lambda answer: answer.mention, default=None)
-
-
-def _under_final_labels(
-    lines: Sequence[str], mentions: Sequence[Mention], answers: Sequence[FinalAnswer | None]
-) -> Iterator[FinalAnswer | None]:
-    """Yield each final label's answer: its own text if that is short, else a phrase below it."""
-    starts = [index for index, mention in enumerate(mentions) if mention.rank >= Rank.LABEL]
-    for start, end in zip(starts, [*starts[1:], len(mentions)], strict=False):
-        label, direct = mentions[start], answers[start]
-        phrases = [answer for answer in answers[start + 1 : end] if answer]
-        if phrases and not (direct and _is_conclusive(direct)):
-            phrase = max(phrases, key=lambda answer: answer.mention)
-            yield phrase._replace(
-                mention=phrase.mention._replace(rank=label.rank), is_announced=True
-            )
-        else:
-            yield direct
-
-
-def _is_conclusive(answer: FinalAnswer) -> bool:
-    if not answer.is_announced:
-        return False
-    if answer.mention.rank is Rank.OWN and answer.last_line == answer.mention.line:
-        return not _is_question(answer.text)
-    return _is_short(answer.text) and answer.last_line == answer.mention.line
-
-
-def _first_unretracted(answers: Sequence[FinalAnswer], lines: Sequence[str]) -> FinalAnswer:
-    chosen = answers[0]
-    for later in answers[1:]:
-        between = lines[chosen.last_line + 1 : later.mention.line]
-        if not any(_SECOND_THOUGHTS.search(line) for line in between):
-            break
-        chosen = later
+    chosen, is_doubted = None, False
+    for mention, answer, after in _readings(lines, mentions):
+        if answer and (chosen is None or _replaces(answer, chosen, is_doubted=is_doubted)):
+            chosen, is_doubted = answer, False
+        elif mention.stance is Stance.LABEL and mention.rank >= Rank.LABEL and not after.strip():
+            # The model was about to give its final answer, so an earlier phrase was not it.
+            chosen = chosen if chosen and chosen.is_announced else None
+        # An answer's own words are no second thoughts: a title may be "Wait Until Dark".
+        after = after.replace(answer.text, "0", 1) if answer else after
+        if RETRACTION.search(after):
+            chosen = None
+        is_doubted |= bool(DOUBT.search(after))
     return chosen
 
 
-def _read(mention: Mention, lines: Sequence[str], end: int) -> FinalAnswer | None:
-    """Return the answer on a mention's line, or else on the lines from there to `end`."""
-    text, last_line = mention.text.strip(), mention.line
-    is_announced = mention.rank >= Rank.LABEL or "final answer" in lines[mention.line].lower()
-    below = range(mention.line + 1, end)
-    if mention.rank is Rank.WEAK and below and _SECOND_CHOICE.match(lines[below[0]]):
-        return None
-    phrase = find_phrase(text, mention.line) if mention.is_label else None
-    if mention.rank is Rank.OWN and text and not (phrase and phrase.column == 0):
-        answer = clean_own_answer(text)
-    else:
-        answer = clean_answer(phrase.text if phrase else text)
-
-    is_question = _is_question(answer)
-    if is_question and not mention.is_label:
-        return None
-    if not answer and not mention.is_label and text.strip(":*\\[$ "):
-        return None
-    if not answer or answer.endswith(":") or is_question:
-        answer_below, line_below = _read_below(lines, below)
-        if answer_below or mention.rank is not Rank.OWN:
-            # Under a restated question comes more reasoning, which has no clear end.
-            answer, last_line = answer_below, line_below
-            is_announced &= not is_question
-    if not answer or (mention.rank is not Rank.OWN and _REASONING.match(answer)):
-        return None
-    return FinalAnswer(answer, mention, last_line, is_announced)
+def _readings(
+    lines: Sequence[str], mentions: Sequence[Mention]
+) -> Iterator[tuple[Mention, FinalAnswer | None, str]]:
+    """Yield each mention, its answer, and the text from there to the next mention."""
+    mentions = _with_hashes_settled(lines, mentions)
+    label_rank = None
+    end = Mention(Rank.WEAK, Stance.PASSING, len(lines))
+    for mention, following in pairwise([*mentions, end]):
+        below = range(mention.line + 1, following.line)
+        passage = read_passage(mention, lines, below)
+        after = "\n".join([mention.text, *lines[below.start : below.stop]])
+        if label_rank:
+            mention = mention._replace(rank=max(label_rank, mention.rank))
+        # In "Final answer: \boxed{5}", the box speaks for the label.
+        is_bare = mention.rank >= Rank.LABEL and not any(map(str.isalnum, after))
+        label_rank = mention.rank if is_bare else None
+        after += f"\n{following.lead}"
+        yield mention, passage and FinalAnswer(passage.answer, mention, passage.last_line), after
 
 
-def _read_below(lines: Sequence[str], below: range) -> tuple[str, int]:
-    """Return the answer in the first paragraph that says something, and its last line."""
-    start = next((index for index in below if _says_something(lines[index])), None)
-    if start is None or _is_structure(lines[start]) or _REASONING.match(lines[start]):
-        return "", below.start
-    paragraph = list(takewhile(lambda i: _says_something(lines[i]), range(start, below.stop)))
-    items = list(takewhile(lambda index: _LIST_ITEM.match(lines[index]), paragraph))
-    if items:
-        texts = (clean_answer(_LIST_ITEM.sub("", lines[index], count=1)) for index in items)
-        return ", ".join(filter(None, texts)), items[-1]
-    # A worked calculation ends with its result; anything else starts with it.
-    index = paragraph[-1] if "=" in lines[start] else start
-    return clean_answer(lines[index]), index
+def _replaces(later: FinalAnswer, earlier: FinalAnswer, *, is_doubted: bool) -> bool:
+    new, old = later.mention, earlier.mention
+    if new.stance is Stance.ASIDE:
+        return old.stance is Stance.ASIDE
+    if new.rank > old.rank or old.stance is Stance.ASIDE:
+        return True
+    if _DESCRIPTION.match(later.text) and not _DESCRIPTION.match(earlier.text):
+        # "The answer is positive" is a remark on the answer before it.
+        return not is_value(earlier.text)
+    if is_doubted:
+        return True
+    if old.rank >= Rank.LABEL:
+        is_firm = is_value(earlier.text) or (old.rank is Rank.OWN and earlier.is_announced)
+        return not is_firm and is_value(later.text)
+    if new.rank < old.rank:
+        is_restated = later.text.startswith(f"{earlier.text} ")
+        return new.stance is not Stance.PASSING and not is_restated
+    return True
 
 
-def _after_hashes(lines: Sequence[str]) -> FinalAnswer | None:
-    """Read GSM8K's `#### 18`. With text below, it is a heading unless it is a bare number."""
-    is_last = True
-    for index in reversed(range(len(lines))):
-        label = find_label(lines[index]) if "####" in lines[index] else None
-        if label and label.role is Role.HASHES and (text := clean_answer(label.text)):
-            is_answer = (
-                is_last and _is_short(text) and ":" not in text and not _REASONING.match(text)
-            )
-            if is_answer or _NUMBER.fullmatch(text):
-                mention = Mention(Rank.STRONG if is_last else Rank.WEAK, index, 0, label.text)
-                return FinalAnswer(text, mention, index, is_announced=bool(_NUMBER.fullmatch(text)))
-        is_last &= not lines[index].strip()
-    return None
+def _with_hashes_settled(lines: Sequence[str], mentions: Sequence[Mention]) -> list[Mention]:
+    """Tell GSM8K's `####` from a Markdown heading.
 
-
-def _says_something(line: str) -> bool:
-    line = line.strip()
-    return (
-        not line.startswith("```") and not line.endswith((":", ":**")) and bool(clean_answer(line))
-    )
-
-
-def _is_structure(line: str) -> bool:
-    label = find_label(line)
-    return label is not None and label.role is not Role.HASHES
-
-
-def _is_short(text: str) -> bool:
-    return len(text.split(maxsplit=_LONGEST_SHORT_ANSWER)) <= _LONGEST_SHORT_ANSWER
-
-
-def _is_question(text: str) -> bool:
-    """Tell a question from a title such as "Who Framed Roger Rabbit?"."""
-    return text.endswith("?") and any(
-        word.islower() and len(word) > 3 for word in _WORDS.findall(text)
-    )
+    Before a number it must end the reply or be the only heading, and before words both.
+    """
+    last = next((index for index in reversed(range(len(lines))) if lines[index].strip()), None)
+    if last is None or sum(line.lstrip().startswith("##") for line in lines) != 1:
+        return [m for m in mentions if m.stance is not Stance.HASHES or m.line == last]
+    label = find_label(lines[last])
+    is_unclaimed = not mentions or mentions[-1].line < last
+    if is_unclaimed and label and label.role is Role.HASHES and not _HEADING.match(label.text):
+        return [*mentions, Mention(Rank.WEAK, Stance.HASHES, last, label.text)]
+    return list(mentions)

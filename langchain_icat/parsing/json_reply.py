@@ -2,9 +2,10 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
-from langchain_icat.parsing.cleaning import is_placeholder
+from langchain_icat.parsing.cleaning import clean_own_answer
+from langchain_icat.parsing.markers import DOUBT
 from langchain_icat.records import Decomposition, Step
 
 # Keys in order of preference, lower-cased and without separators.
@@ -14,8 +15,12 @@ _STEPS_KEYS = ("steps", "subquestions", "decomposition")
 _SUB_QUESTION_KEYS = ("question", "subquestion", "q")
 _SUB_ANSWER_KEYS = ("answer", "subanswer", "a")
 
-_START = re.compile(r"(?:\[\s*+)?\{\s*+[\"']")
-_QUESTION_KEY = re.compile(r"question[\"']\s*+:", re.IGNORECASE)
+_START = re.compile(r"(?:\[\s{0,20}+)?\{\s*+[\"']")
+_KNOWN_KEY = re.compile(
+    r"""["'](?:(?:final[_ ]?)?answer|rationale|reasoning|steps|(?:sub_?)?questions?)["']\s*+:""",
+    re.IGNORECASE,
+)
+_SIGN_OF_STEPS = re.compile(r"""\[\s*+\{|sub[-_ ]?question["']""", re.IGNORECASE)
 _LAST_FIELD = re.compile(
     r"""["'](?P<final>final[_ ]?)?answer["']\s*+:\s*+"""
     r"""(?:"(?P<a>[^"\n]*+)"|'(?P<b>[^'\n]*+)'|(?P<c>[-\d.]++))[\s,]*+(?:\}|$)""",
@@ -23,18 +28,48 @@ _LAST_FIELD = re.compile(
 )
 # Numbers stay as written: 1.20 is not 1.2, and a long one is not a ValueError.
 _DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=str, parse_constant=str)
+# With one backslash, \frac, \boxed and \text are valid JSON for a control character and a word.
+_LATEX_ESCAPES = str.maketrans({"\f": "\\f", "\b": "\\b", "\t": "\\t"})
 
 
-def read_json_reply(text: str) -> Decomposition | None:
-    """Return the parts of the first JSON object in `text`, or `None` if it is not a reply."""
-    start = _START.search(text)
-    if start is None:
+class JsonReply(NamedTuple):
+    """The parts of a JSON reply, and the indices of the lines that it takes up."""
+
+    result: Decomposition
+    lines: range
+
+
+def read_json_reply(text: str) -> JsonReply | None:
+    """Return the first JSON reply in `text` that has an answer which the model does not doubt."""
+    chosen, first, last = None, 0, 0
+    position, is_doubted = 0, False
+    while opening := _START.search(text, position):
+        start = opening.start()
+        is_doubted |= chosen is not None and bool(DOUBT.search(text[position:start]))
+        result, position = _read_at(text, start)
+        if result is not None and (chosen is None or not chosen.answer or is_doubted):
+            chosen, first, last, is_doubted = result, start, position, False
+    if chosen is None:
         return None
+    return JsonReply(chosen, range(text.count("\n", 0, first), text.count("\n", 0, last) + 1))
+
+
+def _read_at(text: str, start: int) -> tuple[Decomposition | None, int]:
+    """Return the reply that starts at `start`, if it is one, and where to search on."""
     try:
-        value, _ = _DECODER.raw_decode(text, start.start())
+        value, end = _DECODER.raw_decode(text, start)
     except (ValueError, RecursionError):
-        return _read_malformed(text, start.start())
-    fields = {"steps": value} if isinstance(value, list) else value
+        # Trying again from each later brace would take quadratic time.
+        return _read_malformed(text, start), len(text)
+    if isinstance(value, list):
+        is_wrapped_reply = len(value) == 1 and not _lookup(value[0], _SUB_QUESTION_KEYS)
+        value = value[0] if is_wrapped_reply else {"steps": value}
+    if _lookup(value, ("subquestion",)) and not _lookup(value, ("finalanswer",)):
+        value = {"steps": [value]}
+    return _read_fields(value), end
+
+
+def _read_fields(fields: dict[str, Any]) -> Decomposition | None:
     entries = _lookup(fields, _STEPS_KEYS)
     entries = entries if isinstance(entries, list) else []
     steps = [
@@ -42,26 +77,24 @@ def read_json_reply(text: str) -> Decomposition | None:
         for entry in entries
         if isinstance(entry, dict) and (question := _text(_lookup(entry, _SUB_QUESTION_KEYS)))
     ]
-    rationale = _lookup(fields, _RATIONALE_KEYS) or entries
-    answer = _text(_lookup(fields, _ANSWER_KEYS))
-    if not answer and not steps:
+    rationale = _text(_lookup(fields, _RATIONALE_KEYS) or entries, separator="\n")
+    answer = _lookup(fields, _ANSWER_KEYS)
+    answer = answer.translate(_LATEX_ESCAPES) if isinstance(answer, str) else _text(answer)
+    answer = clean_own_answer(answer)
+    if not (answer or steps or rationale):
         return None
-    return Decomposition(
-        steps=steps,
-        rationale=_text(rationale, separator="\n"),
-        answer="" if is_placeholder(answer) else answer,
-    )
+    return Decomposition(steps=steps, rationale=rationale, answer=answer)
 
 
 def _read_malformed(text: str, start: int) -> Decomposition | None:
     """Save the answer from JSON with a bad escape, a stray quote or a trailing comma."""
-    has_steps = _QUESTION_KEY.search(text, start)
+    has_steps = _SIGN_OF_STEPS.search(text, start)
     for field in _LAST_FIELD.finditer(text, start):
         # Among steps, a plain "answer" may be a sub-answer; an open number may be cut short.
         if (field["final"] or not has_steps) and (not field["c"] or field[0].endswith("}")):
-            answer = (field["a"] or field["b"] or field["c"] or "").strip()
-            return Decomposition(answer="" if is_placeholder(answer) else answer)
-    return Decomposition() if has_steps else None
+            answer = field["a"] or field["b"] or field["c"] or ""
+            return Decomposition(answer=clean_own_answer(answer))
+    return Decomposition() if _KNOWN_KEY.search(text, start) else None
 
 
 def _lookup(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:

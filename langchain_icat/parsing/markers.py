@@ -7,6 +7,8 @@ import re
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
+from langchain_icat.parsing.latex import BOX
+
 
 class Role(Enum):
     """What a label at the start of a line introduces."""
@@ -26,7 +28,7 @@ class Role(Enum):
 
 
 class Rank(IntEnum):
-    """How surely a marker gives the final answer. The highest in a reply wins."""
+    """How surely a marker gives the final answer. Labels rank above phrases."""
 
     WEAK = 1
     STRONG = 2
@@ -42,6 +44,8 @@ class Label(NamedTuple):
     text: str
     is_own: bool
 
+
+EMOJI = "\u2705\u2713\u2714\u27a1\u2b50\ufe0f\U0001f300-\U0001faff"
 
 _NUMBER = r" ?#?(?P<number>\d{1,6})"
 _COLON = r"[*_\]]{0,4} ?[:：]"
@@ -59,6 +63,7 @@ _OWN_LABELS = (
 # Matched without regard to case, after any bullet, heading mark, emphasis or bracket.
 _LOOSE_LABELS = (
     (Role.FINAL, rf"(?:step \d{{1,3}}[:.] ?\**+)?(?:the |my )?final[ _]?answer{_COLON_OR_END}"),
+    (Role.FINAL, rf"final answer(?: \([^()]{{1,60}}\){_COLON_OR_END}|\**+ [-–—=→] )"),
     (Role.FINAL, r"final answer\]"),
     (Role.FINAL, r"so the final answer is:"),
     (Role.FINAL, r"<(?:final_)?answer>"),
@@ -71,6 +76,7 @@ _LOOSE_LABELS = (
     (Role.ANSWER, rf"(?:(?:correct |short )?answer{_COLON_OR_END}|(?:ans|(?-i:A)){_COLON})"),
     (Role.QUESTION, rf"(?:(?:next |new )?question|(?-i:Q)){_COLON}"),
     (Role.PROMPT, rf"(?:context|(?:answer )?choices|options|table|passage|problem){_COLON}"),
+    (Role.PROMPT, rf"(?:problem|example|exercise){_NUMBER}{_COLON_OR_END}"),
     (Role.PROMPT, rf"(?:user|human|instruction){_COLON}|<\|(?:im_start|user)\|>"),
 )
 
@@ -80,7 +86,7 @@ _BARE_LABELS = (
     (Role.HASHES, r"####(?!#)"),
 )
 
-_DECORATION = r"(?P<decoration>[-–•+>#*_ ]{0,12}(?:\d{1,3}[.)] [*_ ]{0,4})?\[?[*_]{0,3})"
+_DECORATION = rf"[-–•+>#*_` {EMOJI}]{{0,12}}+(?:\d{{1,3}}[.)] [*_ ]{{0,4}}+)?\[?[*_]{{0,3}}+"
 _LABELS = (
     *((role, re.compile(pattern), True) for role, pattern in _OWN_LABELS),
     *((role, re.compile(f"{_DECORATION}(?:{p})", re.I), False) for role, p in _LOOSE_LABELS),
@@ -92,30 +98,53 @@ OWN_LABEL_MID_LINE = re.compile(
     r"(?<=[^\s*#>-]) (?=\[(?:(?:Question|Answer) \d{1,6}|Rationale|Final Answer)\]:)"
 )
 
-_IS = r"[*_]{0,2} (?:is|would be|will be)\b[*_]{0,2}(?:,? (?:therefore|thus|then)\b,?)? ?:?"
+_IS = r"[*_]{0,2} (?:is|would be|will be)\b[*_]{0,2}(?:,? (?:therefore|thus|then)\b,?)?(?: as follows)? ?:?"
 _ASIDE = (
     r"(?: \([^()]{1,30}\)| to (?:the|this|your) (?:original |main )?(?:question|problem)"
     r"(?:,? [\"“][^\"”]{1,300}[\"”],?)?)?"
 )
+_QUALITY = r"(?:(?:correct(?:ed)?|revised|right|closest|best|short) )"
 
 # Markers inside a line. The answer is what follows the match.
 PHRASES = tuple(
     (rank, re.compile(pattern, re.IGNORECASE))
     for rank, pattern in (
         (Rank.STRONG, rf"\b(?:the |my |our )?final answer(?:{_ASIDE}{_IS}|{_COLON})"),
-        (Rank.STRONG, r"(?=\\(?:boxed|fbox) ?\{)"),
-        (Rank.STRONG, r"<(?:final_)?answer>"),
+        (Rank.STRONG, rf"(?={BOX})"),
+        (Rank.STRONG, r"<(?:final_)?answer>|<\|begin_of_box\|>"),
         (Rank.STRONG, r"(?<=\s)####(?= ?[-$]?\d)"),
-        (Rank.WEAK, rf"\b(?:the|my|our) (?:correct |right |closest |best )?answer{_ASIDE}{_IS}"),
-        (Rank.WEAK, rf"(?:^|(?<=[.,] )|(?<=so ))(?:correct )?answer(?:{_IS}|{_COLON})"),
+        (Rank.WEAK, rf"\b(?:the|my|our) {_QUALITY}?answer{_ASIDE}{_IS}"),
+        (Rank.WEAK, rf"(?:^|(?<=[.,] )|(?<=so )){_QUALITY}?answer(?:{_IS}|{_COLON})"),
         (Rank.WEAK, rf"\bthe correct (?:option|choice){_IS}"),
     )
+)
+
+# Left in the text by a server that does not stop at them.
+END_OF_TURN = re.compile(
+    r"<\|(?:im_end|endoftext|end_of_text|eot_id|end|return)\|>|<end_of_turn>|</s>"
+)
+
+# After an answer, a doubt lets a later answer replace it, and a retraction withdraws it.
+_SENTENCE_START = r"(?:^|(?<=[.!?] ))[*_( ]{0,4}+"
+DOUBT = re.compile(
+    rf"{_SENTENCE_START}(?:but |oh,? |no,? )?"
+    r"(?:wait|actually|oops|hmm+|hold on|sorry|correct(?:ion|ed)|revised|on second thought)\b"
+    r"|\blet(?: me|['’]s) (?:re-?check|double-check|reconsider)\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+RETRACTION = re.compile(
+    rf"{_SENTENCE_START}(?:(?:but|oh|no|wait|actually|oops|hmm|sorry)[,.!—]? ?){{0,3}}"
+    r"(?:(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not (?:right|correct)|a mistake)"
+    r"|I made an? (?:mistake|error)|let me (?:redo|start over|correct)|scratch that)\b",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 
 def find_label(line: str) -> Label | None:
     """Return the label that `line` starts with, if any."""
     line = line.strip()
+    if not line:
+        return None
     for role, pattern, is_own in _LABELS:
         if match := pattern.match(line):
             number = match.groupdict().get("number")
@@ -127,8 +156,10 @@ def find_label(line: str) -> Label | None:
 
 
 def _without_closing_emphasis(text: str, label: str) -> str:
-    """Drop the `**` that closes one opened in the label, be it after the label or the text."""
-    for mark in ("**", "__", "*"):
+    """Drop the `**` or `]` that closes one opened in the label, be it after the label or the text."""
+    if label.count("[") > label.count("]"):
+        text = text.removesuffix("]")
+    for mark in ("**", "__", "*", "`"):
         if label.removeprefix("* ").count(mark) % 2:
             if text.startswith(mark):
                 return text.removeprefix(mark).strip()

@@ -9,6 +9,7 @@ from langchain_icat.records import Decomposition
 # A cumulative result costs as much as the reply so far. So that the total stays linear, a long
 # reply gets its next one only when it has grown by an eighth.
 _LINES_ALWAYS_REPORTED = 200
+_CHARACTERS_ALWAYS_REPORTED = 20_000
 _GROWTH_BETWEEN_REPORTS = 1.125
 
 
@@ -22,7 +23,7 @@ class ReplyStream:
         self._chunks: list[str] = []
         self._size = 0
         self._unfinished_line: list[str] = []
-        self._visible_start = ""
+        self._visible_start: list[str] = []
         self._thoughts = ThoughtFilter()
         self._outline = Outline()
         self._line_count = 0
@@ -51,18 +52,21 @@ class ReplyStream:
         """Add whole lines to the outline, and return whether any was visible."""
         visible, discard_earlier = self._thoughts.feed(text)
         if discard_earlier:
-            self._outline, self._visible_start = Outline(), ""
+            self._outline, self._visible_start = Outline(), []
         # A thought that opens mid-line leaves the start of that line waiting for its end.
         *lines, rest = visible.split("\n")
         for line in lines:
-            self._outline.add_line(self._visible_start + line)
-            self._visible_start = ""
-        self._visible_start += rest
+            self._outline.add_line("".join([*self._visible_start, line]))
+            self._visible_start = []
+        self._visible_start.append(rest)
         return bool(lines) or discard_earlier
 
     def _report(self) -> Decomposition | None:
         self._line_count += 1
-        if self._line_count > _LINES_ALWAYS_REPORTED and self._size < self._next_report_size:
+        is_long = (
+            self._line_count > _LINES_ALWAYS_REPORTED or self._size > _CHARACTERS_ALWAYS_REPORTED
+        )
+        if is_long and self._size < self._next_report_size:
             return None
         self._next_report_size = self._size * _GROWTH_BETWEEN_REPORTS
         partial = read_outline(self._outline).result.model_copy(update={"answer": ""})

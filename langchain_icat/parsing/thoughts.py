@@ -2,7 +2,14 @@
 
 import re
 
-_THOUGHT_TAG = re.compile(r"<(/?)(?:think|thinking|thought)>|\[(/?)(?-i:THINK)\]", re.IGNORECASE)
+_TAGS = (
+    (r"<(?i:think|thinking|thought)>", r"</(?i:think|thinking|thought)>"),
+    (r"\[THINK\]", r"\[/THINK\]"),  # Mistral
+    ("◁think▷", "◁/think▷"),  # Kimi
+    (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),  # OpenThinker
+    (r"<\|channel\|>analysis<\|message\|>", r"<\|channel\|>final<\|message\|>"),  # gpt-oss
+)
+_THOUGHT_TAG = re.compile("|".join(f"{opening}|({closing})" for opening, closing in _TAGS))
 
 
 class ThoughtFilter:
@@ -10,7 +17,6 @@ class ThoughtFilter:
 
     def __init__(self) -> None:
         self.is_thinking = False
-        self._has_seen_tag = False
 
     def feed(self, text: str) -> tuple[str, bool]:
         """Return the visible part of `text`, and whether all earlier text was a thought."""
@@ -18,14 +24,13 @@ class ThoughtFilter:
         discard_earlier = False
         position = 0
         for tag in _THOUGHT_TAG.finditer(text):
-            is_closing = bool(tag[1] or tag[2])
-            if is_closing and not self._has_seen_tag:
+            is_closing = any(tag.groups())
+            if is_closing and not self.is_thinking:
                 # Some chat templates put the opening tag in the prompt.
-                discard_earlier = True
+                visible, discard_earlier = [], True
             elif not self.is_thinking:
                 visible.append(text[position : tag.start()])
             self.is_thinking = not is_closing
-            self._has_seen_tag = True
             position = tag.end()
         if not self.is_thinking:
             visible.append(text[position:])
