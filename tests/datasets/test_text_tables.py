@@ -41,6 +41,7 @@ SAME_AS_CLEAN = {
     "title": f"Our questions\n{CLEAN}",
     "title with separators": "Pool, March 2024, by Ann\n\n" + table(delimiter=";"),
     "notes": f"Question,,\nSource,Ann,\n{CLEAN}",
+    "code fence": f"```csv\n{CLEAN}```\n",
     "repeated header": f"{CLEAN}{HEADER}\n",
 }
 

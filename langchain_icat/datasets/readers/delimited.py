@@ -24,6 +24,8 @@ from langchain_icat.datasets.rows import (
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 200_000
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([,;\t|])"?[\r\n]', re.IGNORECASE)
+# A table copied from a chat comes between two of these.
+_CODE_FENCE = re.compile(r"```\w*\s*")
 _QUOTED_RUN = re.compile(r' *("(?:[^"]++|"")*+")')
 
 
@@ -84,7 +86,7 @@ def _lines(text: str, separator: str, origin: str) -> Iterator[Line]:
             cells = _as_written(cells, written, separator, place)
         if not exact:
             cells = [cell.strip() for cell in cells]
-        if any(cell.strip() for cell in cells):
+        if any(cell.strip() for cell in cells) and not _CODE_FENCE.fullmatch(written):
             yield Line(number, [unmarked(cell, exported=exact) for cell in cells])
 
 
