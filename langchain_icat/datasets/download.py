@@ -49,7 +49,8 @@ def _retrieve(url: str, path: Path, description: str) -> None:
     logger.setLevel("WARNING")
     try:
         with progress_bar(description, total=1, unit="B") as bar:
-            bar.unit_scale = True
+            # The bar gives the licence, so it shows at once.
+            bar.unit_scale, bar.delay = True, 0
             downloader = pooch.HTTPDownloader(progressbar=bar, timeout=_TIMEOUT_SECONDS)
             pooch.retrieve(url, None, fname=path.name, path=path.parent, downloader=downloader)
     finally:
