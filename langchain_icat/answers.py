@@ -31,6 +31,12 @@ def find_numbers(text: str) -> list[Number]:
     return [number for match in _NUMBER.finditer(_plain(text)) if (number := _number(match))]
 
 
+def read_number(text: str) -> Number | None:
+    """Return the number that is the whole of a text, if it is one."""
+    match = _NUMBER.fullmatch(_plain(text).strip().removesuffix("."))
+    return _number(match) if match else None
+
+
 def answer_words(text: str) -> list[str]:
     """Return an answer's words without case, accents, punctuation or articles."""
     letters = unicodedata.normalize("NFD", _plain(text))
@@ -42,15 +48,14 @@ def answer_words(text: str) -> list[str]:
 
 def answer_key(text: str) -> str:
     """Return a text that equal answers share: `$1,200.00` and `1200`, or `The U.S.` and `us`."""
-    match = _NUMBER.fullmatch(_plain(text).strip().removesuffix("."))
-    if match and (number := _number(match)):
+    if number := read_number(text):
         return f"{number.value}{'%' if number.is_percent else ''}"
     return " ".join(answer_words(text)) or text.strip()
 
 
 def _plain(text: str) -> str:
     text = _LATEX_FRACTION.sub(r" \1/\2", re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text))
-    text = unicodedata.normalize("NFKC", text).casefold().replace("- ", "-", text.startswith("- "))
+    text = unicodedata.normalize("NFKC", text).casefold()
     return text.replace("−", "-").replace("⁄", "/").replace("\\", "").replace("{,}", ",")
 
 

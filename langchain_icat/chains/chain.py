@@ -63,11 +63,7 @@ def create_icat_chain(
         count_tokens: Counts a text's tokens for that limit. By default four bytes are a token.
         max_steps: With a retriever, the most sub-questions to look up.
     """
-    if not isinstance(model, Runnable):
-        raise TypeError(
-            f"model={model!r:.60} is not a LangChain model. Make one with "
-            "langchain.chat_models.init_chat_model('provider:name')."
-        )
+    model = prepare_model(model, paper_sampling)
     if not isinstance(retriever, Runnable | None):
         raise TypeError(
             f"retriever={retriever!r:.60} is not a Runnable. Pass vector_store.as_retriever(), or "
@@ -82,7 +78,6 @@ def create_icat_chain(
     instruction = INSTRUCTION if retriever is None else GROUNDED_INSTRUCTION
     prompter = Prompter(instruction, prompt, max_prompt_tokens, count_tokens or estimate_tokens)
     recovery = Recovery(follow_up, sub_answer_fallback)
-    model = map_models(model, with_paper_settings if paper_sampling else adapt_pipeline)
     if selector is not None:
         check_selector(selector)
     if has_own_examples(prompt):
@@ -99,3 +94,13 @@ def create_icat_chain(
         else Grounding(retriever, max_steps, prompter, recovery),
         samples=samples,
     )
+
+
+def prepare_model(model: Model, paper_sampling: bool) -> Model:
+    """Return the model as the chain calls it. The user's own is left as it was."""
+    if not isinstance(model, Runnable):
+        raise TypeError(
+            f"model={model!r:.60} is not a LangChain model. Make one with "
+            "langchain.chat_models.init_chat_model('provider:name')."
+        )
+    return map_models(model, with_paper_settings if paper_sampling else adapt_pipeline)

@@ -15,12 +15,16 @@ _END_OF_ANSWER = re.compile(r"</(?:final_)?answer|<\|end_of_(?:box|solution)\|>"
 _WRAPPERS = (("**", "**"), ("*", "*"), ("`", "`"), ("$$", "$$"), ("$", "$"), ("\\(", "\\)"))
 _LOOSE_WRAPPERS = (*_WRAPPERS, ("__", "__"), ('"', '"'), ("“", "”"))
 _BOLD = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])")
+_BOLD_WORDS = re.compile(r"(?<!\S)\*\*([^\s*][^*]*+)\*\*")
+_ESCAPED_UNIT = re.compile(r"\\(?=\$\d)|(?<=\d)\\(?=%)")
 _EDGE_EMOJI = re.compile(rf"^[{EMOJI} ]{{1,8}}|[{EMOJI} ]{{1,8}}$")
 _NUMBER = r"[-−+$€£]{0,2}\d[\d,./]*(?<=\d)%?"
 _PLAIN_VALUE = re.compile(rf"(?P<value>{_NUMBER}|yes|no)[.!]", re.IGNORECASE)
 _BRACKETED = re.compile(rf"\[({_NUMBER}(?<!,\d)|[^\W\d][\w .'-]*+)\]")
 _REASON = re.compile(r",? \(?because |, since ")
-_REMARK = re.compile(r", (?:as|due to|which|but|so|although|given|assuming|rounded) ")
+_REMARK = re.compile(
+    r", (?:as|due to|which|so|given|assuming|rounded|(?:but|although)(?!.{1,80}\d)) "
+)
 _YES_OR_NO = re.compile(
     r"(?:(?:most |very )?(?:likely|probably|definitely|technically) )?(yes|no)"
     r"(?:\.?$|(?:[,.;:!] | ?[–—] ?| - )(?=(?-i:[a-z])|(?:\S++ ){3}))",
@@ -29,10 +33,13 @@ _YES_OR_NO = re.compile(
 _BOLD_THEN_REMARK = re.compile(r"\*\*([^*]++)\*\*(?: \([a-z]|, (?:the|an?) | [–—] )")
 _BOLD_AT_END = re.compile(r"([^*]++)\*\*([^*]++)\*\*\.?")
 _QUALIFIER = re.compile(r"(?:\b(?:not|no|never|neither|than|and|or|least|most)|n['’]t)\b", re.I)
-_SUM = re.compile(rf"(?:[-−+*/×÷^!=().,%$\d ]| x |\\times|\\div|\\cdot)*= ?({_NUMBER}[a-z ]*+)")
+_SUM = re.compile(
+    rf"(?:[-−+*/×÷^!=().,%$\d ]| x |\\times|\\div|\\cdot)*(?:[=≈]|\\approx) ?({_NUMBER}[a-z ]*+)"
+)
 _LONGEST_SUM = 200
 _PLACEHOLDER = re.compile(
-    r"[<\[{(]?(?:(?:the|your) )?(?:(?:final|short) )?answer(?: here)?[>\]})]?\.?|[.…*_?]++",
+    r"[<\[{(]?(?:(?:the|your) )?(?:(?:final|short) )?answer(?: here)?[>\]})]?\.?|[.…*_?]++"
+    r"|see below|as follows",
     re.IGNORECASE,
 )
 
@@ -42,9 +49,12 @@ def clean_own_answer(text: str) -> str:
     text = _before_closing_tag(text)
     if (boxed := boxed_answer(text)) is not None:
         return _trimmed(boxed)
-    if verdict := _PLAIN_VALUE.fullmatch(next(split_sentences(text))):
-        return verdict["value"]
+    first = next(split_sentences(text))
+    if first.endswith(".") and (value := _PLAIN_VALUE.fullmatch(first)):
+        return value["value"]
+    text = _BOLD_WORDS.sub(r"\1", text)
     text = _without_full_stop(_unwrap(_without_full_stop(text), _WRAPPERS))
+    text = _ESCAPED_UNIT.sub("", text)
     if bracketed := _BRACKETED.fullmatch(text):
         text = bracketed[1]
     return "" if is_placeholder(text) else text
@@ -86,6 +96,8 @@ def _emphasised(sentence: str) -> str:
 
 
 def _without_remark(sentence: str) -> str:
+    if sentence.endswith("?"):
+        return sentence
     if reason := _REASON.search(sentence):
         sentence = sentence[: reason.start()]
     # After a statement, "so ..." or "but ..." may be the point of the sentence.

@@ -29,6 +29,20 @@ class Draft:
         """Whether the answer is yet to come, or stands as a block below its label."""
         return not self.answer or (self.answer_label is not None and not self.answer_label.text)
 
+    def question_text(self) -> str:
+        """Return the question, without bold marks around a loosely labelled one."""
+        text = "\n".join(self.question).strip()
+        if self.label.is_own or not text.endswith("?**"):
+            return text
+        return text.removeprefix("**").removesuffix("**")
+
+    def answer_text(self) -> str:
+        """Return the answer, without the bullet of an unlabelled one."""
+        text = "\n".join(self.answer).strip()
+        if self.answer_label or len(self.answer) > 1:
+            return text
+        return text.removeprefix("- ").removeprefix("* ").lstrip()
+
 
 class Drafts:
     """The steps so far.
@@ -76,7 +90,7 @@ class Drafts:
     def steps(self) -> list[Step]:
         """Return the steps that have a question."""
         return [
-            Step(question=question, answer="\n".join(draft.answer).strip() or None)
+            Step(question=question, answer=draft.answer_text() or None)
             for draft in self.all
-            if (question := "\n".join(draft.question).strip())
+            if (question := draft.question_text())
         ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from langchain_icat.parsing.markers import DOUBT, RETRACTION, Rank, Role, find_label
+from langchain_icat.parsing.markers import DOUBT, NEXT_STEP, RETRACTION, Rank, Role, find_label
 from langchain_icat.parsing.mentions import Mention, Stance
 from langchain_icat.parsing.passages import read_passage
 from langchain_icat.parsing.sentences import is_value
@@ -17,20 +17,17 @@ _HEADING = re.compile(
 
 
 class FinalAnswer(NamedTuple):
-    """An answer, the marker that introduces it, and the index of the line on which it ends."""
+    """The fields of a `Passage`, after the marker that introduces it."""
 
-    text: str
     mention: Mention
+    text: str
     last_line: int
+    is_direct: bool
 
     @property
     def is_announced(self) -> bool:
         """Whether the model gave it as final, rather than on the way to another answer."""
-        if self.mention.rank < Rank.LABEL:
-            return self.mention.rank is Rank.STRONG
-        return is_value(self.text) or (
-            self.last_line == self.mention.line and not self.text.endswith("?")
-        )
+        return self.mention.rank > Rank.WEAK and self.is_direct
 
 
 def choose_answer(lines: Sequence[str], mentions: Sequence[Mention]) -> FinalAnswer | None:
@@ -48,7 +45,8 @@ def choose_answer(lines: Sequence[str], mentions: Sequence[Mention]) -> FinalAns
             chosen = chosen if chosen and chosen.is_announced else None
         # An answer's own words are no second thoughts: a title may be "Wait Until Dark".
         after = after.replace(answer.text, "0", 1) if answer else after
-        if RETRACTION.search(after):
+        is_phrase = chosen is not None and chosen.mention.rank < Rank.LABEL
+        if RETRACTION.search(after) or (is_phrase and NEXT_STEP.search(after)):
             chosen = None
         is_doubted |= bool(DOUBT.search(after))
     return chosen
@@ -71,13 +69,13 @@ def _readings(
         is_bare = mention.rank >= Rank.LABEL and not any(map(str.isalnum, after))
         label_rank = mention.rank if is_bare else None
         after += f"\n{following.lead}"
-        yield mention, passage and FinalAnswer(passage.answer, mention, passage.last_line), after
+        yield mention, passage and FinalAnswer(mention, *passage), after
 
 
 def _replaces(later: FinalAnswer, earlier: FinalAnswer, *, is_doubted: bool) -> bool:
     new, old = later.mention, earlier.mention
-    if new.stance is Stance.ASIDE:
-        return old.stance is Stance.ASIDE
+    if new.stance is Stance.ASIDE and new.rank < Rank.LABEL:
+        return old.stance is Stance.ASIDE or (new.rank is Rank.STRONG and not earlier.is_direct)
     if new.rank > old.rank or old.stance is Stance.ASIDE:
         return True
     if _DESCRIPTION.match(later.text) and not _DESCRIPTION.match(earlier.text):
@@ -86,12 +84,20 @@ def _replaces(later: FinalAnswer, earlier: FinalAnswer, *, is_doubted: bool) -> 
     if is_doubted:
         return True
     if old.rank >= Rank.LABEL:
-        is_firm = is_value(earlier.text) or (old.rank is Rank.OWN and earlier.is_announced)
-        return not is_firm and is_value(later.text)
+        return not _is_firm(earlier, new) and is_value(later.text)
     if new.rank < old.rank:
         is_restated = later.text.startswith(f"{earlier.text} ")
         return new.stance is not Stance.PASSING and not is_restated
     return True
+
+
+def _is_firm(labelled: FinalAnswer, later: Mention) -> bool:
+    """Return whether a final label gives the answer itself, not a sentence on the way to it."""
+    if not labelled.is_direct or labelled.text.endswith("?"):
+        return False
+    if labelled.mention.rank is Rank.OWN:
+        return True
+    return is_value(labelled.text) and later.line > labelled.mention.line
 
 
 def _with_hashes_settled(lines: Sequence[str], mentions: Sequence[Mention]) -> list[Mention]:

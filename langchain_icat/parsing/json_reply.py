@@ -23,7 +23,7 @@ _KNOWN_KEY = re.compile(
 _SIGN_OF_STEPS = re.compile(r"""\[\s*+\{|sub[-_ ]?question["']""", re.IGNORECASE)
 _LAST_FIELD = re.compile(
     r"""["'](?P<final>final[_ ]?)?answer["']\s*+:\s*+"""
-    r"""(?:"(?P<a>[^"\n]*+)"|'(?P<b>[^'\n]*+)'|(?P<c>[-\d.]++))[\s,]*+(?:\}|$)""",
+    r"""(?:"(?P<a>[^"\n]*+)"|'(?P<b>[^'\n]*+)'|(?P<c>[-\d.]++))[\s,]*+(?:\}|```|$)""",
     re.IGNORECASE,
 )
 # Numbers stay as written: 1.20 is not 1.2, and a long one is not a ValueError.
@@ -46,27 +46,27 @@ def read_json_reply(text: str) -> JsonReply | None:
     while opening := _START.search(text, position):
         start = opening.start()
         is_doubted |= chosen is not None and bool(DOUBT.search(text[position:start]))
-        result, position = _read_at(text, start)
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+            result, position = _read_value(value), end
+        except (ValueError, RecursionError):
+            result, end = _read_malformed(text, start)
+            # Trying again from each later brace would take quadratic time.
+            position = len(text)
         if result is not None and (chosen is None or not chosen.answer or is_doubted):
-            chosen, first, last, is_doubted = result, start, position, False
+            chosen, first, last, is_doubted = result, start, end, False
     if chosen is None:
         return None
     return JsonReply(chosen, range(text.count("\n", 0, first), text.count("\n", 0, last) + 1))
 
 
-def _read_at(text: str, start: int) -> tuple[Decomposition | None, int]:
-    """Return the reply that starts at `start`, if it is one, and where to search on."""
-    try:
-        value, end = _DECODER.raw_decode(text, start)
-    except (ValueError, RecursionError):
-        # Trying again from each later brace would take quadratic time.
-        return _read_malformed(text, start), len(text)
+def _read_value(value: Any) -> Decomposition | None:
     if isinstance(value, list):
         is_wrapped_reply = len(value) == 1 and not _lookup(value[0], _SUB_QUESTION_KEYS)
         value = value[0] if is_wrapped_reply else {"steps": value}
     if _lookup(value, ("subquestion",)) and not _lookup(value, ("finalanswer",)):
         value = {"steps": [value]}
-    return _read_fields(value), end
+    return _read_fields(value)
 
 
 def _read_fields(fields: dict[str, Any]) -> Decomposition | None:
@@ -86,15 +86,17 @@ def _read_fields(fields: dict[str, Any]) -> Decomposition | None:
     return Decomposition(steps=steps, rationale=rationale, answer=answer)
 
 
-def _read_malformed(text: str, start: int) -> Decomposition | None:
-    """Save the answer from JSON with a bad escape, a stray quote or a trailing comma."""
+def _read_malformed(text: str, start: int) -> tuple[Decomposition | None, int]:
+    """Save the answer from JSON with a bad escape or a stray comma, and say where that ends."""
     has_steps = _SIGN_OF_STEPS.search(text, start)
     for field in _LAST_FIELD.finditer(text, start):
         # Among steps, a plain "answer" may be a sub-answer; an open number may be cut short.
         if (field["final"] or not has_steps) and (not field["c"] or field[0].endswith("}")):
             answer = field["a"] or field["b"] or field["c"] or ""
-            return Decomposition(answer=clean_own_answer(answer))
-    return Decomposition() if _KNOWN_KEY.search(text, start) else None
+            return Decomposition(answer=clean_own_answer(answer)), field.end()
+    is_closed = text.count("{", start) == text.count("}", start)
+    end = text.rfind("}") if is_closed else len(text)
+    return (Decomposition() if _KNOWN_KEY.search(text, start, end) else None), end
 
 
 def _lookup(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:

@@ -51,6 +51,8 @@ _NUMBER = r" ?#?(?P<number>\d{1,6})"
 _COLON = r"[*_\]]{0,4} ?[:：]"
 _COLON_OR_END = rf"(?:{_COLON}|[*_\]]{{0,4}}\s*+$)"
 _AFTER_NUMBER = r"[*_\]]{0,4}(?: ?[:：)]|\.(?!\d)| [-–—] |\s*+$)"
+# In a reply about a table, "Q1: $5M" is the first quarter.
+_NOT_A_QUARTER = r"(?=[^?]*+\?|\D*+$|\W*+[a-z]++ [a-z]++ [^=:]*+$)"
 _SUB = r"(?:sub[- ]?|follow[- ]?up |intermediate )"
 
 _OWN_LABELS = (
@@ -67,13 +69,15 @@ _LOOSE_LABELS = (
     (Role.FINAL, r"final answer\]"),
     (Role.FINAL, r"so the final answer is:"),
     (Role.FINAL, r"<(?:final_)?answer>"),
-    (Role.SUB_QUESTION, rf"{_SUB}?(?:question|q){_NUMBER}(?:{_AFTER_NUMBER}|\])"),
+    (Role.FINAL, rf"最终答案{_COLON_OR_END}"),
+    (Role.SUB_QUESTION, rf"{_SUB}?question{_NUMBER}(?:{_AFTER_NUMBER}|\])"),
+    (Role.SUB_QUESTION, rf"{_SUB}?q{_NUMBER}(?:{_AFTER_NUMBER}|\]){_NOT_A_QUARTER}"),
     (Role.SUB_QUESTION, rf"(?:{_SUB}question|follow[- ]?up){_COLON}"),
     (Role.SUB_ANSWER, rf"{_SUB}?(?:answer|a){_NUMBER}(?:{_AFTER_NUMBER}|\])"),
     (Role.SUB_ANSWER, rf"answer (?:to|for) {_SUB}?(?:question|q){_NUMBER}{_COLON}"),
     (Role.SUB_ANSWER, rf"{_SUB}answer{_COLON}"),
     (Role.RATIONALE, rf"(?:rationale|reasoning){_COLON_OR_END}"),
-    (Role.ANSWER, rf"(?:(?:correct |short )?answer{_COLON_OR_END}|(?:ans|(?-i:A)){_COLON})"),
+    (Role.ANSWER, rf"(?:(?:correct |short )?answer{_COLON_OR_END}|(?:ans|答案|(?-i:A)){_COLON})"),
     (Role.QUESTION, rf"(?:(?:next |new )?question|(?-i:Q)){_COLON}"),
     (Role.PROMPT, rf"(?:context|(?:answer )?choices|options|table|passage|problem){_COLON}"),
     (Role.PROMPT, rf"(?:problem|example|exercise){_NUMBER}{_COLON_OR_END}"),
@@ -98,10 +102,14 @@ OWN_LABEL_MID_LINE = re.compile(
     r"(?<=[^\s*#>-]) (?=\[(?:(?:Question|Answer) \d{1,6}|Rationale|Final Answer)\]:)"
 )
 
-_IS = r"[*_]{0,2} (?:is|would be|will be)\b[*_]{0,2}(?:,? (?:therefore|thus|then)\b,?)?(?: as follows)? ?:?"
+_IS = (
+    r"[*_]{0,2} (?:is|(?:would|will|should|must) be)\b[*_]{0,2}"
+    r"(?:,? (?-i:therefore|thus|then|indeed|simply|actually|as follows)\b,?)? ?:?"
+)
+_QUOTED = r"[\"“][^\"”]{1,300}+[\"”],?"
 _ASIDE = (
     r"(?: \([^()]{1,30}\)| to (?:the|this|your) (?:original |main )?(?:question|problem)"
-    r"(?:,? [\"“][^\"”]{1,300}[\"”],?)?)?"
+    rf"(?:,? {_QUOTED})?| to {_QUOTED})?"
 )
 _QUALITY = r"(?:(?:correct(?:ed)?|revised|right|closest|best|short) )"
 
@@ -111,7 +119,7 @@ PHRASES = tuple(
     for rank, pattern in (
         (Rank.STRONG, rf"\b(?:the |my |our )?final answer(?:{_ASIDE}{_IS}|{_COLON})"),
         (Rank.STRONG, rf"(?={BOX})"),
-        (Rank.STRONG, r"<(?:final_)?answer>|<\|begin_of_box\|>"),
+        (Rank.STRONG, r"<(?:final_)?answer>(?!`| tags?\b)|<\|begin_of_box\|>"),
         (Rank.STRONG, r"(?<=\s)####(?= ?[-$]?\d)"),
         (Rank.WEAK, rf"\b(?:the|my|our) {_QUALITY}?answer{_ASIDE}{_IS}"),
         (Rank.WEAK, rf"(?:^|(?<=[.,] )|(?<=so )){_QUALITY}?answer(?:{_IS}|{_COLON})"),
@@ -122,6 +130,7 @@ PHRASES = tuple(
 # Left in the text by a server that does not stop at them.
 END_OF_TURN = re.compile(
     r"<\|(?:im_end|endoftext|end_of_text|eot_id|end|return)\|>|<end_of_turn>|</s>"
+    r"|<｜end▁of▁sentence｜>"
 )
 
 # After an answer, a doubt lets a later answer replace it, and a retraction withdraws it.
@@ -135,7 +144,14 @@ DOUBT = re.compile(
 RETRACTION = re.compile(
     rf"{_SENTENCE_START}(?:(?:but|oh|no|wait|actually|oops|hmm|sorry)[,.!—]? ?){{0,3}}"
     r"(?:(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not (?:right|correct)|a mistake)"
-    r"|I made an? (?:mistake|error)|let me (?:redo|start over|correct)|scratch that)\b",
+    r"|I made an? (?:mistake|error)|let me (?:redo|start over|correct)|scratch that)\b"
+    r"|\b(?:actually|wait),? it(?:['’]s| is| should be) (?-i:[-$]?[\dA-Z])",
+    re.IGNORECASE | re.MULTILINE,
+)
+# After a mere phrase, this shows that it gave a sub-answer.
+NEXT_STEP = re.compile(
+    rf"{_SENTENCE_START}(?:next|now),? (?:(?:we|I) (?:need to|must)|let['’]s|let me) "
+    r"(?:find|determine|calculate|compute|identify|figure|work out|answer)\b",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -156,7 +172,7 @@ def find_label(line: str) -> Label | None:
 
 
 def _without_closing_emphasis(text: str, label: str) -> str:
-    """Drop the `**` or `]` that closes one opened in the label, be it after the label or the text."""
+    """Drop the `**` or `]` that closes one opened in the label, after the label or the text."""
     if label.count("[") > label.count("]"):
         text = text.removesuffix("]")
     for mark in ("**", "__", "*", "`"):

@@ -13,27 +13,31 @@ _NEXT_QUESTION = re.compile(r"\s(?:Q|Question):\s")
 _SENTENCE_BREAK = re.compile(r".*[.!?][*_\"”]{0,2}\s", re.DOTALL)
 # Looking no further back than this for a sentence's start keeps reading linear.
 _LONGEST_LEAD = 160
+_LONGEST_DISCLAIMER = 40
 
-# These three are searched in the lead: the part of the sentence before the marker.
+# Searched in the lead, the part of the sentence before the marker.
 _NO_CLAIM = re.compile(
     r"\b(?:(?:if|whether|unless|suppose|assum(?:e|ing)|check|verify|ensure|sure|think|say|what"
-    r"|maybe|perhaps|mean|to (?:get|find|give))(?: that)?"
+    r"|not|maybe|perhaps|mean|thought|said|says|claims?|guess(?: was)?|tempting to \w++"
+    r"|to (?:get|find|give))(?: that)?"
     r"|(?:for|in) (?:the )?(?:(?:first|second) (?:part|step|(?:sub-?)?question)"
     r"|(?:step|sub-?question) \d),?) $"
     rf"|\}}{BETWEEN_BOXES}$",
     re.IGNORECASE,
 )
 _ASIDE = re.compile(
-    r"\b(?:if|unless|otherwise|in that case|note|explanation|for example|e\.g\.)\b|^\W*+had\b"
-    r"|(?:\(|because |since )$",
+    r"\b(?:if|unless|otherwise|in that case|note|explanation|for example|e\.g\.)\b"
+    r"|^\W*+(?:had\b|(?:check|verification)[*:])|(?:\(|because |since )$",
     re.IGNORECASE,
 )
+_MODAL = re.compile(r"(?:would|should) be")
 _CONCLUSION = re.compile(rf"^\W*+(?:$|{CONCLUDING_WORD})|\b{CONCLUDING_WORD}\W*+$", re.IGNORECASE)
 
 # What follows "the answer is" when a model talks about the answer instead of giving it.
 _COMMENT = re.compile(
     r"\s*+(?:not|also|still|(?:in)?correct|wrong|reasonable|consistent|expected|required|asked"
     r"|supposed|rounded|given|based|found|obtained|calculated|dependent|to be|among|one of"
+    r"|expressed|an? (?:whole |positive )?(?:number|integer|fraction|percentage)"
     r"|in (?:the (?:form|options|table|context|passage)|percent|decimal|dollars))\b|[.?,](?!\d)"
 )
 
@@ -115,7 +119,8 @@ def _sentence_start(text: str, position: int) -> int:
 
 
 def _is_claim(lead: str, match: re.Match[str]) -> bool:
-    if _NO_CLAIM.search(lead[-40:]):
+    # Capitals make it a title: "The Answer Is Blowing in the Wind".
+    if _NO_CLAIM.search(lead[-_LONGEST_DISCLAIMER:]) or match[0].rstrip() == "The Answer Is":
         return False
     return match[0].endswith(":") or not _COMMENT.match(match.string, match.end())
 
@@ -125,4 +130,4 @@ def _stance(lead: str, marker: str) -> Stance:
         return Stance.ASIDE
     if _CONCLUSION.search(lead):
         return Stance.CONCLUSION
-    return Stance.ASIDE if "would be" in marker else Stance.PASSING
+    return Stance.ASIDE if _MODAL.search(marker) else Stance.PASSING

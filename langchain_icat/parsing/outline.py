@@ -17,7 +17,7 @@ from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
 
 _INSTRUCTION_LINES = frozenset(FORMAT_INSTRUCTIONS.splitlines())
 _SELF_ASK_OPENING = "Are follow up questions needed here"
-_STAGE = re.compile(r"[#*\s]{0,8}+(?:Step|Part) (\d{1,3})\b")
+_STAGE = re.compile(r"[#*\s]{0,8}+(?:Step|Part) (\d{1,3})\b(?!.{1,20}(?i:check|verif))")
 _CODE_FENCE = re.compile(r"\s*+```(?!(?:text|plaintext|txt|markdown|md|latex|math|json)\b)\w")
 _NUMBER = re.compile(r"[-+$]{0,2}\d[\d,./]*+%?(?: [a-z]++)?")
 _SELF_TALK = re.compile(r"\b(?:I|we|me|wait|but|so|or|hmm|this|that|answer)\b", re.IGNORECASE)
@@ -95,12 +95,20 @@ class Outline:
         if label.role is Role.SUB_QUESTION or (label.role is Role.RATIONALE and label.is_own):
             if self._in_own_rationale and not label.is_own:
                 return False
+            if self._follows_empty_label():
+                self._has_final_label = False
             if self.suspected_run_on is not None or self._has_final_label:
                 return True
             return self.drafts.restarts(label) and bool(
                 self.mentions or self._has_seen_new_question
             )
         return False
+
+    def _follows_empty_label(self) -> bool:
+        """Some models open with an empty final label, and only then start to work."""
+        if len(self.mentions) != 1 or self.drafts.all or self.mentions[0].text:
+            return False
+        return not any(map(str.strip, self.lines[self.mentions[0].line + 1 :]))
 
     def _is_unlabelled_question(self, line: str) -> bool:
         """Tell an invented next question, a paragraph after the answer, from second thoughts."""

@@ -24,14 +24,22 @@ _SECOND_CHOICE = re.compile(r"\W{0,8}B\**+:")
 _CONCLUSION = re.compile(rf"\W{{0,4}}{CONCLUDING_WORD},? ", re.IGNORECASE)
 _ELABORATION = re.compile(r"\W{0,4}(?:This is|That is|Let me know|I hope|Hope)\b")
 _NEW_SECTION = re.compile(r"\W{0,8}(?:explanation|note|check|verification)[*:]", re.IGNORECASE)
+_CALCULATION = re.compile(r"[=≈]|\\approx")
 _ONLY_MARKUP = " :*\\[$"
 
 
 class Passage(NamedTuple):
-    """An answer's text, and the index of the line on which it ends."""
+    """An answer and where it stands.
+
+    Attributes:
+        answer: Its text.
+        last_line: The index of the line on which it ends.
+        is_direct: Whether it follows its marker at once, and was not picked out of working.
+    """
 
     answer: str
     last_line: int
+    is_direct: bool = True
 
 
 class _Sentence(NamedTuple):
@@ -42,7 +50,7 @@ class _Sentence(NamedTuple):
 def read_passage(mention: Mention, lines: Sequence[str], below: range) -> Passage | None:
     """Return the answer after `mention`, which may use the lines with the indices `below`."""
     is_label = mention.stance is Stance.LABEL
-    if mention.rank is Rank.WEAK and below and _SECOND_CHOICE.match(lines[below[0]]):
+    if mention.rank is Rank.WEAK and any(_SECOND_CHOICE.match(lines[i]) for i in below[:2]):
         return None
     if boxed_answer(mention.text) == "":
         return _read_open_box(mention, lines, below)
@@ -54,11 +62,11 @@ def read_passage(mention: Mention, lines: Sequence[str], below: range) -> Passag
     if not answer:
         is_open = is_label or not mention.text.strip(_ONLY_MARKUP)
         return _read_below(mention, lines, below) if is_open else None
-    is_working = mention.rank is not Rank.OWN and _WORKING.match(answer)
-    if is_label and mention.rank is Rank.WEAK and (is_working or not _is_result(answer)):
+    if is_label and mention.rank is Rank.WEAK and not _is_result(mention.text):
         # A bare "Answer:" often heads the whole working.
         first = [_Sentence(text, mention.line) for text in split_sentences(mention.text)]
         return _conclusion(first + _sentences(lines, below), lines, is_final=False)
+    is_working = mention.rank is not Rank.OWN and _WORKING.match(answer)
     return None if is_working else Passage(answer, mention.line)
 
 
@@ -73,16 +81,20 @@ def _read_below(mention: Mention, lines: Sequence[str], below: range) -> Passage
     if start is not None and lines[start].lstrip().startswith("```"):
         return _read_fence(lines, range(start + 1, below.stop))
     sentences = _sentences(lines, below)
-    if not sentences:
+    if not sentences or sentences[0].text.startswith("|"):
         return None
     first = sentences[0]
     items = list(takewhile(lambda i: _LIST_MARK.match(lines[i]), range(first.line, below.stop)))
     texts = [clean_answer(_LINE_MARK.sub("", lines[index])) for index in items]
-    if texts and not any(is_statement(text) or "=" in text for text in texts):
-        return Passage(", ".join(filter(None, texts)), items[-1])
-    answer = clean_answer(first.text)
-    if "=" not in first.text and _is_result(answer) and not _WORKING.match(lines[first.line]):
-        return Passage(answer, first.line)
+    last_line = items[-1] if items else first.line
+    # After an introduction such as "From the table:", a value with more text below is an input.
+    is_introduced = any(":" in lines[index] for index in range(below.start, first.line))
+    if not (is_introduced and sentences[-1].line > last_line):
+        if texts and not any(is_statement(text) or _CALCULATION.search(text) for text in texts):
+            return Passage(", ".join(filter(None, texts)), last_line, is_direct=not is_introduced)
+        is_working = _CALCULATION.search(first.text) or _WORKING.match(lines[first.line])
+        if _is_result(first.text) and not is_working:
+            return Passage(clean_answer(first.text), first.line, is_direct=not is_introduced)
     return _conclusion(sentences, lines, is_final=mention.rank >= Rank.LABEL)
 
 
@@ -99,7 +111,7 @@ def _sentences(lines: Sequence[str], below: range) -> list[_Sentence]:
     sentences = []
     for index in below:
         line = lines[index]
-        if not line.strip():
+        if not any(map(str.isalnum, line)):
             continue
         if find_label(line) or _NEW_SECTION.match(line):
             break
@@ -123,11 +135,11 @@ def _conclusion(
     for sentence in (last, *opening[-1:]):
         if concluding := _CONCLUSION.match(sentence.text):
             return _passage(sentence._replace(text=sentence.text[concluding.end() :]))
-    if any("=" in sentence.text for sentence in opening):
+    if any(_CALCULATION.search(sentence.text) for sentence in opening):
         return _passage(last) if any(map(str.isdigit, last.text)) else None
     if len(sentences) == 1 or _ELABORATION.match(sentences[1].text):
         return _passage(first)
-    has_more_working = any("=" in sentence.text for sentence in sentences)
+    has_more_working = any(_CALCULATION.search(sentence.text) for sentence in sentences)
     return _passage(first) if is_final and len(opening) <= 2 and not has_more_working else None
 
 
@@ -135,8 +147,10 @@ def _passage(sentence: _Sentence) -> Passage | None:
     answer = clean_answer(sentence.text)
     if not answer or is_question(answer) or _WORKING.match(answer):
         return None
-    return Passage(answer, sentence.line)
+    return Passage(answer, sentence.line, is_direct=False)
 
 
-def _is_result(answer: str) -> bool:
+def _is_result(text: str) -> bool:
+    """Return whether `text` starts with a value, not with a sentence that has one in bold."""
+    answer = clean_answer(text.replace("**", ""))
     return is_value(answer) and not _WORKING.match(answer)

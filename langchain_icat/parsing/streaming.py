@@ -1,8 +1,8 @@
 """Read a reply while it arrives."""
 
+from langchain_icat.parsing.assembly import read_partial
 from langchain_icat.parsing.errors import MAX_REPLY_CHARACTERS, oversized_reply_error
 from langchain_icat.parsing.outline import Outline
-from langchain_icat.parsing.reading import read_outline
 from langchain_icat.parsing.thoughts import ThoughtFilter
 from langchain_icat.records import Decomposition
 
@@ -69,7 +69,7 @@ class ReplyStream:
         if is_long and self._size < self._next_report_size:
             return None
         self._next_report_size = self._size * _GROWTH_BETWEEN_REPORTS
-        partial = read_outline(self._outline).result.model_copy(update={"answer": ""})
+        partial = read_partial(self._outline)
         if partial == self._reported:
             return None
         self._reported = partial

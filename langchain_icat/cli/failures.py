@@ -1,0 +1,38 @@
+"""Say in one line what went wrong and what to do."""
+
+from collections.abc import Iterator
+
+_LONGEST = 700
+_BY_STATUS = {
+    401: "The provider refused the API key. Check the variable that holds it, such as OPENAI_API_KEY.",
+    403: "The provider refused the request. Check that your key may use this model.",
+    404: "The server has no such model or address. Check --model and --base-url.",
+    429: "The provider's rate limit or quota is reached. Wait, and try again.",
+}
+
+
+def explain(error: BaseException) -> str:
+    """Return the message for an error. Ours name their remedy; a provider's are given one."""
+    import httpx
+
+    message = str(error).partition("\nFor troubleshooting")[0]
+    if type(error).__module__.startswith(("builtins", "langchain_icat")) and error.args:
+        if not isinstance(error, KeyError | AttributeError | IndexError):
+            return message
+    for cause in _causes(error):
+        if isinstance(cause, httpx.TransportError):
+            url = cause.request.url
+            server = f"{url.scheme}://{url.netloc.decode()}"
+            return (
+                f"Cannot reach the server at {server} ({cause or type(cause).__name__}). "
+                "Check that it is running, and check --base-url."
+            )
+    status = getattr(error, "status_code", None)
+    remedy = _BY_STATUS.get(status, "") if isinstance(status, int) else ""
+    return f"{remedy} {type(error).__name__}: {message[:_LONGEST]}"
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__

@@ -1,0 +1,138 @@
+"""Open the examples that `--store` or `--pool` names."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
+
+import click
+
+import langchain_icat
+from langchain_icat.cli.terminal import tell
+
+if TYPE_CHECKING:
+    from langchain_icat.selectors.base import StoreSelector
+    from langchain_icat.store.chroma import ChromaExampleStore
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SELECTORS = {
+    "ftd": "FTDExampleSelector",
+    "knn": "KNNExampleSelector",
+    "mmr": "MMRExampleSelector",
+    "random": "RandomExampleSelector",
+    "static": "StaticExampleSelector",
+}
+_DEFAULT_COLLECTION = "icat-examples"
+
+
+def pairs(_: click.Context, option: click.Parameter, values: Sequence[str]) -> dict[str, str]:
+    """Read the values of a repeated `NAME=VALUE` option."""
+    if strays := [value for value in values if "=" not in value]:
+        raise click.BadParameter(f"{strays[0]!r} must be written {option.metavar}.")
+    return {name.strip(): rest.strip() for name, _, rest in (v.partition("=") for v in values)}
+
+
+STORE_HELP = "A store's folder, or the address of a Chroma server."
+collection_option = click.option(
+    "--collection", default=_DEFAULT_COLLECTION, help="The store's collection."
+)
+split_option = click.option("--split", help="A data set's split, or a workbook's sheet.")
+column_option = click.option(
+    "--column",
+    "columns",
+    metavar="FIELD=COLUMN",
+    multiple=True,
+    callback=pairs,
+    help="Take a field from a file's column, as in question=Frage. Repeatable.",
+)
+pool_option = click.option(
+    "--pool",
+    "pools",
+    metavar="NAME|FILE",
+    multiple=True,
+    help="A data set or a file of examples; repeat it to mix. By default the starter pool.",
+)
+k_option = click.option("-k", "--k", default=6, type=click.IntRange(min=0), help="Examples to use.")
+selector_option = click.option(
+    "--selector", default="ftd", type=click.Choice(list(_SELECTORS), case_sensitive=False)
+)
+
+
+def pool_options(command: F) -> F:
+    """Add the options that `open_pool` takes."""
+    store_option = click.option("--store", metavar="FOLDER|URL", help=STORE_HELP)
+    return store_option(collection_option(pool_option(split_option(column_option(command)))))
+
+
+def read_sources(
+    sources: Sequence[str], split: str | None = None, columns: dict[str, str] | None = None
+) -> list[dict[str, Any]]:
+    """Return the examples of data sets and files, and credit the public ones."""
+    from langchain_icat.datasets import CATALOG, load_examples
+
+    examples = [
+        e for source in sources for e in load_examples(source, split=split, columns=columns)
+    ]
+    for name in dict.fromkeys(str(example.get("source")) for example in examples):
+        if name in CATALOG and name != "starter":
+            tell(f"{CATALOG[name].title}: {CATALOG[name].credit}; licence: {CATALOG[name].licence}")
+    return examples
+
+
+def open_store(
+    place: str, collection: str, *, create: bool, **settings: Any
+) -> "ChromaExampleStore":
+    """Return the store in a folder or on a server. Unless `create`, it must have examples."""
+    import chromadb
+
+    from langchain_icat.store.chroma import ChromaExampleStore
+
+    remedy = f"Fill it with: langchain-icat index starter --store {place}"
+    address = urlsplit(place)
+    if address.scheme in ("http", "https"):
+        try:
+            client = chromadb.HttpClient(host=place)
+        except ValueError as error:
+            raise ValueError(f"Cannot use the Chroma server at {place}: {error}") from error
+    elif create or (Path(place).expanduser() / "chroma.sqlite3").exists():
+        client = None
+    else:
+        raise ValueError(f"There is no store in {place}. {remedy}")
+    if not create:
+        names = [each.name for each in (client or _peek(place)).list_collections()]
+        if collection not in names:
+            raise ValueError(f"{place} has no collection {collection!r}, only {names}. {remedy}")
+    folder = None if client else place
+    store = ChromaExampleStore(folder, client=client, collection_name=collection, **settings)
+    if not create and not store.count():
+        raise ValueError(f"The store in {place} is empty. {remedy}")
+    return store
+
+
+def _peek(folder: str) -> Any:
+    import chromadb
+
+    return chromadb.PersistentClient(str(Path(folder).expanduser().resolve()))
+
+
+def read_pool(
+    store: str | None,
+    collection: str,
+    pools: Sequence[str],
+    split: str | None,
+    columns: dict[str, str],
+) -> "ChromaExampleStore | list[dict[str, Any]]":
+    """Return the store or the examples that the options name."""
+    if store is None:
+        return read_sources(pools or ["starter"], split, columns)
+    if pools:
+        raise click.UsageError("Give --store or --pool. To add a pool to a store, use index.")
+    return open_store(store, collection, create=False)
+
+
+def make_selector(name: str, k: int, **pool: Any) -> "StoreSelector":
+    """Return the selector `name` over the pool that the options name."""
+    kind: type[StoreSelector] = getattr(langchain_icat, _SELECTORS[name])
+    source = read_pool(**pool)
+    return kind.from_examples(source, k=k) if isinstance(source, list) else kind(source, k=k)

@@ -1,0 +1,94 @@
+"""The methods that an evaluation can compare, one row each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.example_selectors import BaseExampleSelector
+
+from langchain_icat.chains.prompting import Template
+from langchain_icat.datasets import EvaluationQuestion
+from langchain_icat.evaluation import baselines
+from langchain_icat.evaluation.baselines import Example, FixedExamples
+from langchain_icat.evaluation.design import Design
+from langchain_icat.selectors.base import StoreSelector
+from langchain_icat.selectors.cosine import KNNExampleSelector, MMRExampleSelector
+from langchain_icat.selectors.ftd import FTDExampleSelector
+from langchain_icat.selectors.seeded import RandomExampleSelector
+from langchain_icat.selectors.static import StaticExampleSelector
+
+# Auto-CoT clusters at most so many of the target's questions.
+_MAX_CLUSTERED = 1000
+
+# Has the model reason about questions by zero-shot CoT, and returns what it wrote as examples.
+Reasoner = Callable[[Sequence[EvaluationQuestion]], list[Example]]
+SelectorFactory = Callable[[Design, str, Reasoner], BaseExampleSelector]
+
+
+@dataclass(frozen=True)
+class Method:
+    """Where a method's examples come from, and its prompt if that is not ICAT's."""
+
+    selector: SelectorFactory
+    prompt: Template | None = None
+    is_grounded: bool = False
+
+
+def _demonstrating(style: Callable[[Example], Example]) -> SelectorFactory:
+    return lambda design, *_: FixedExamples([style(e) for e in design.demonstrations])
+
+
+def _selecting(
+    kind: type[StoreSelector], options: Callable[[Design], dict[str, Any]] = lambda _: {}
+) -> SelectorFactory:
+    def make(design: Design, name: str, _: Reasoner) -> BaseExampleSelector:
+        selector = kind(design.store(name), k=design.k, exclude_question=True, **options(design))
+        # Indexing happens here, where it is not counted as the first question's time.
+        selector.select_with_scores(design.sample[0].question)
+        return selector
+
+    return make
+
+
+def _auto_cot(design: Design, name: str, reason: Reasoner) -> BaseExampleSelector:
+    questions = design.questions[-_MAX_CLUSTERED:]
+    texts = [question.question for question in questions]
+    central = baselines.cluster_representatives(texts, design.k, design.encoder(name), design.seed)
+    return FixedExamples(reason([questions[index] for index in central]))
+
+
+METHODS = {
+    "few-shot": Method(_demonstrating(baselines.without_reasoning), baselines.DIRECT_PROMPT),
+    "zero-shot-cot": Method(lambda *_: FixedExamples([]), baselines.ZERO_SHOT_PROMPT),
+    "few-shot-cot": Method(_demonstrating(baselines.as_chain_of_thought), baselines.COT_PROMPT),
+    "self-ask": Method(_demonstrating(baselines.as_self_ask), baselines.SELF_ASK_PROMPT),
+    "auto-cot": Method(_auto_cot, baselines.COT_PROMPT),
+    "static-random": Method(
+        _selecting(RandomExampleSelector, lambda d: {"seed": d.seed, "per_question": False})
+    ),
+    "static": Method(
+        _selecting(
+            StaticExampleSelector, lambda d: {"questions": [q.question for q in d.questions]}
+        )
+    ),
+    "random": Method(_selecting(RandomExampleSelector, lambda d: {"seed": d.seed})),
+    "knn": Method(_selecting(KNNExampleSelector)),
+    "mmr": Method(_selecting(MMRExampleSelector)),
+    "ftd": Method(_selecting(FTDExampleSelector)),
+    "grounded": Method(_selecting(FTDExampleSelector), is_grounded=True),
+}
+
+
+def check_methods(design: Design) -> None:
+    """Raise if a design names a method that does not exist, or that its target cannot serve."""
+    unknown = [name for name in [*design.methods, *design.encoders] if name not in METHODS]
+    if unknown or not design.methods:
+        raise ValueError(
+            f"There is no method {(unknown or [''])[0]!r}. Choose among {', '.join(METHODS)}."
+        )
+    for name in design.methods:
+        if METHODS[name].is_grounded and not any(q.passages for q in design.sample):
+            raise ValueError(
+                f"The method {name!r} retrieves from each question's passages, and the target has "
+                "none. Use a file with passages, or leave the method out."
+            )

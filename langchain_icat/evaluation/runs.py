@@ -1,0 +1,96 @@
+"""Run an evaluation, or say what it would cost."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Unpack
+
+from langchain_core.runnables import RunnableLambda
+
+from langchain_icat.chains.chain import prepare_model
+from langchain_icat.chains.conversation import Conversation
+from langchain_icat.chains.wrappers import Model
+from langchain_icat.datasets.sources import Source
+from langchain_icat.evaluation.design import Design, DesignOptions
+from langchain_icat.evaluation.journal import Log, claimed
+from langchain_icat.evaluation.methods import check_methods
+from langchain_icat.evaluation.recording import model_settings
+from langchain_icat.evaluation.report import render_report
+from langchain_icat.evaluation.summary import summarise
+from langchain_icat.evaluation.trials import Trials
+from langchain_icat.quantities import estimate_tokens, whole_number
+
+
+def evaluate(
+    target: Source,
+    model: Model,
+    *,
+    out: str | os.PathLike[str],
+    concurrency: int = 4,
+    paper_sampling: bool = False,
+    **options: Unpack[DesignOptions],
+) -> dict[str, Any]:
+    """Put the same sample of questions to each method, and return the figures.
+
+    Each reply is saved under `out` as it arrives. The same call resumes an interrupted run, and
+    retries the requests that failed. `out` also gets `summary.json` and `report.html`.
+
+    ```python
+    summary = evaluate("svamp", model, pool="aqua", methods=["ftd", "knn"], limit=200, out="run")
+    summary["methods"]["ftd"]["accuracy"]
+    ```
+
+    Args:
+        target: Questions with answers: a name, a file or dicts, as for `load_examples`.
+        model: Any model that `create_icat_chain` takes.
+        out: The run's folder.
+        concurrency: The most requests at a time.
+        paper_sampling: Set the paper's temperature, penalties and token limit on the model.
+        **options: `pool`, the examples to select from; `methods`, by name; `limit` and `seed`,
+            which decide the sample; `k`; the target's `split` and `columns`; `encoders`, by
+            method; and `demonstrations`, your own for the few-shot baselines.
+
+    Raises:
+        ValueError: If `out` holds a run with other settings.
+    """
+    concurrency = whole_number(concurrency, "concurrency", 1)
+    prepared = prepare_model(model, paper_sampling)
+    design = Design(target, **options)
+    check_methods(design)
+    folder = Path(out).expanduser()
+    settings = {**design.settings, "model": model_settings(model), "paper_sampling": paper_sampling}
+    with claimed(folder, settings):
+        logs = Log(folder / "requests.jsonl"), Log(folder / "results.jsonl")
+        trials = Trials(design, prepared, *logs).run(concurrency)
+        summary = {"model": settings["model"][0]["name"], **summarise(design, trials)}
+        (folder / "summary.json").write_text(json.dumps(summary, indent=2), encoding="ascii")
+        page = render_report(design, trials, summary)
+        (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
+    return summary
+
+
+def estimate_cost(target: Source, **options: Unpack[DesignOptions]) -> dict[str, Any]:
+    """Return the requests and prompt tokens of a whole run, without calling a model.
+
+    The arguments are those of `evaluate`. Tokens are counted at four bytes each. Both figures are
+    floors: follow-ups, and the grounded method's steps past the first, depend on the replies.
+    """
+    design = Design(target, **options)
+    check_methods(design)
+    methods = {}
+    for name in list(design.methods):
+        design.methods = [name]
+        methods[name] = _method_cost(design)
+    totals = {key: sum(m[key] for m in methods.values()) for key in ("requests", "prompt_tokens")}
+    return {"n": len(design.sample), **totals, "methods": methods}
+
+
+def _method_cost(design: Design) -> dict[str, int]:
+    sizes = []
+
+    def count(prompt: Conversation) -> str:
+        sizes.append(estimate_tokens(prompt.to_string()))
+        return "[Final Answer]: unknown"
+
+    Trials(design, RunnableLambda(count), Log(), Log()).run(concurrency=1)
+    return {"requests": len(sizes), "prompt_tokens": sum(sizes)}
