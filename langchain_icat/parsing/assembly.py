@@ -9,7 +9,7 @@ from langchain_icat.parsing.json_reply import JsonReply, read_json_reply
 from langchain_icat.parsing.markers import Rank, Role
 from langchain_icat.parsing.mentions import Mention, Stance
 from langchain_icat.parsing.outline import Outline
-from langchain_icat.parsing.passages import read_passage
+from langchain_icat.parsing.passages import LIST_MARK, read_passage
 from langchain_icat.records import Decomposition
 
 _SENTENCE_END = re.compile(r"[.!?](?=\s)")
@@ -79,11 +79,17 @@ def _overrules(answer: FinalAnswer | None, from_json: JsonReply) -> bool:
 
 
 def _is_complete(answer: FinalAnswer, lines: list[str]) -> bool:
-    if "</answer>" in lines[answer.last_line]:
+    line, following = lines[answer.last_line], lines[answer.last_line + 1 :]
+    if "</answer>" in line:
         return True
-    following = lines[answer.last_line + 1 :]
+    is_list = answer.last_line > answer.mention.line and LIST_MARK.match(line)
+    # A list is complete only once a whole line follows that is no item of it.
+    if not answer.is_direct or len(following) < (2 if is_list else 1):
+        return False
+    is_called_final = answer.mention.rank >= Rank.LABEL or "final answer" in line.lower()
     # A phrase with more reasoning after it may have been on the way to another answer.
-    return bool(following) and (answer.is_announced or not any(map(str.strip, following)))
+    is_hashes = answer.mention.stance is Stance.HASHES
+    return is_called_final or is_hashes or not any(map(str.strip, following))
 
 
 def _rationale(outline: Outline, end: int) -> str:

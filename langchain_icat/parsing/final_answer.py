@@ -10,7 +10,7 @@ from langchain_icat.parsing.mentions import Mention, Stance
 from langchain_icat.parsing.passages import read_passage
 from langchain_icat.parsing.sentences import is_value
 
-_DESCRIPTION = re.compile(r"(?!(?:yes|no|true|false|[a-e])\b)[a-z]\D*+$")
+_DESCRIPTION = re.compile(r"(?!(?:yes|no|true|false|[a-e])\b)[a-z]\D{0,200}+$")
 _HEADING = re.compile(
     r"\d++[.)] |step \d|(?:summary|conclusion|solution|explanation|result)s?$|.*:", re.IGNORECASE
 )
@@ -86,7 +86,7 @@ def _replaces(later: FinalAnswer, earlier: FinalAnswer, *, is_doubted: bool) -> 
     if old.rank >= Rank.LABEL:
         return not _is_firm(earlier, new) and is_value(later.text)
     if new.rank < old.rank:
-        is_restated = later.text.startswith(f"{earlier.text} ")
+        is_restated = later.text.partition(" ")[0] == earlier.text
         return new.stance is not Stance.PASSING and not is_restated
     return True
 

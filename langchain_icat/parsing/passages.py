@@ -18,7 +18,7 @@ from langchain_icat.parsing.sentences import (
 )
 
 _WORKING = re.compile(r"\W{0,4}(?:let['’]?s |let me |step \d|first,|to (?:find|solve) )", re.I)
-_LIST_MARK = re.compile(r"\s*+(?:[-*•]|\d{1,2}[.)]) ")
+LIST_MARK = re.compile(r"\s*+(?:[-*•]|\d{1,2}[.)]) ")
 _LINE_MARK = re.compile(r"^\s*+(?:[-*•>]|#{1,6}|\d{1,2}[.)]|Step \d{1,2}:) ")
 _SECOND_CHOICE = re.compile(r"\W{0,8}B\**+:")
 _CONCLUSION = re.compile(rf"\W{{0,4}}{CONCLUDING_WORD},? ", re.IGNORECASE)
@@ -84,7 +84,7 @@ def _read_below(mention: Mention, lines: Sequence[str], below: range) -> Passage
     if not sentences or sentences[0].text.startswith("|"):
         return None
     first = sentences[0]
-    items = list(takewhile(lambda i: _LIST_MARK.match(lines[i]), range(first.line, below.stop)))
+    items = list(takewhile(lambda i: LIST_MARK.match(lines[i]), range(first.line, below.stop)))
     texts = [clean_answer(_LINE_MARK.sub("", lines[index])) for index in items]
     last_line = items[-1] if items else first.line
     # After an introduction such as "From the table:", a value with more text below is an input.

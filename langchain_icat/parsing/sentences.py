@@ -28,7 +28,8 @@ _VERB = re.compile(
     r"|^[A-Z][a-z]++ [a-z]{2,20}s \$?\d"
 )
 _LONG_WORD_IN_LOWER_CASE = re.compile(r"(?<!\S)(?!with\b|from\b|into\b)[a-z]{4}")
-_LONGEST_VALUE = 6
+_MOST_WORDS_IN_A_VALUE = 6
+_LONGEST_VALUE = 200
 
 
 def split_sentences(line: str) -> Iterator[str]:
@@ -53,7 +54,7 @@ def is_statement(text: str) -> bool:
 
 def is_value(text: str) -> bool:
     """Return whether `text` is a few words that neither state nor ask anything."""
-    is_short = len(text.split(maxsplit=_LONGEST_VALUE)) <= _LONGEST_VALUE
+    is_short = len(text) <= _LONGEST_VALUE and len(text.split()) <= _MOST_WORDS_IN_A_VALUE
     return is_short and not is_statement(text) and not text.endswith(("?", ":"))
 
 

@@ -46,6 +46,7 @@ def test_object_is_read_into_its_parts(frame, indent):
         ('{"answer": 7}\nWait, that is a mistake.\n{"answer": 19}', "19"),
         ('{"answer": 19}\n\nQuestion: What is 3 + 4?\n{"answer": 7}', "19"),
         ('{"answer": 7}\n[Final Answer]: 19', "19"),
+        ("{'answer': 7} was stale.\nFinal answer: 19", "19"),
         ('[Final Answer]: {"answer": 19}', '{"answer": 19}'),
     ],
 )

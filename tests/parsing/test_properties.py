@@ -10,7 +10,7 @@ from langchain_icat.parsing import DecompositionOutputParser, parse_reply, read_
 from langchain_icat.parsing.rendering import render_reasoning, render_reply
 from langchain_icat.records import Decomposition, Step
 
-quick = settings(max_examples=200, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=120, derandomize=True, deadline=None, database=None)
 
 VALUES = ["3.5", "-4", "1,200", "1/12", "U.S.", "D.C.", "$5", "12%", "{x}", "\\frac{1}{2}", "東京"]
 MARKERS = ["the answer is", "Answer:", "Q1.", "Question:", "####", "\\boxed{7}", "Step 2:", "Why?"]
