@@ -136,7 +136,14 @@ def test_musique_relations_become_questions(hop, asked):
 
 
 @pytest.mark.parametrize(
-    ("raw", "answer"), [("``Help ''", "Help"), ("1884.", "1884"), ("Al Reed Jr.", "Al Reed Jr.")]
+    ("raw", "answer"),
+    [
+        ("``Help ''", "Help"),
+        ("1884.", "1884"),
+        ("17 min.", "17 min"),
+        ("U.S.", "U.S."),
+        ("Al Reed Jr.", "Al Reed Jr."),
+    ],
 )
 def test_answers_lose_what_was_cut_out_with_them(raw, answer):
     assert example(layouts.MUSIQUE, answer=raw)["answer"] == answer

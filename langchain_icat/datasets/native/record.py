@@ -10,6 +10,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from langchain_icat.datasets.questions import EvaluationQuestion
 
+_STOP_BELONGS = re.compile(r"(?:\.[A-Za-z]?|\b(?:Jr|Sr|Inc|Ltd|Co|Corp|Bros))\.$")
+
 
 def one_line(text: str) -> str:
     """Return text with single spaces and no line breaks."""
@@ -33,7 +35,8 @@ def short_answer(text: str) -> str:
     """Return an answer without what was cut out with it: `Texas,` gives `Texas`; `Jr.` stays."""
     text = re.sub(r"``(.*?),? ?(?:''|$)", r'"\1"', one_line(text))
     text = re.sub(r'^"([^"]+)"$', r"\1", text)
-    text = re.sub(r"(?:(?<=[\d%])|(?<=[a-z]{4}))\.$|(?<=\w)[,;]$", "", text)
+    if not _STOP_BELONGS.search(text):
+        text = re.sub(r"(?<=.)[.,;]$", "", text).rstrip()
     return re.sub(r"^(-?\d+)\.0$", r"\1", text)
 
 

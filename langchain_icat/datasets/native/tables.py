@@ -5,6 +5,7 @@ import re
 from pydantic import BaseModel
 
 from langchain_icat.datasets.native.record import (
+    Answer,
     Line,
     NativeRecord,
     number_text,
@@ -35,11 +36,11 @@ class TabMwpRecord(TableProblem):
     """School mathematics over a small table."""
 
     question: Line
-    answer: Line
+    answer: Answer
     table: str
     solution: str
     table_title: Line | None
-    choices: list[Line] | None = None
+    choices: list[Answer] | None = None
 
     def gold(self) -> EvaluationQuestion:
         context = tidy_lines(f"{self.table_title or ''}\n{self.table}")
