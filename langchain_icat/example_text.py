@@ -1,7 +1,7 @@
 """Write questions and worked examples as a prompt shows them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
 
@@ -72,6 +72,14 @@ def render_example(example: Mapping[str, Any]) -> str:
     if "question" in example and "reasoning" in example and "answer" in example:
         return "\n".join(example_turns(example))
     return "\n".join(f"{key}: {_value_text(value)}" for key, value in example.items())
+
+
+def render_examples(
+    nearest_first: Sequence[Mapping[str, Any]],
+    render: Callable[[Mapping[str, Any]], str] = render_example,
+) -> str:
+    """Return examples as paragraphs, with the nearest last, next to the question."""
+    return "\n\n".join(map(render, reversed(nearest_first)))
 
 
 def _first_key(example: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:

@@ -42,7 +42,7 @@ class ExamplePromptTemplate(PromptTemplate):
 
     @classmethod
     def lc_id(cls) -> list[str]:
-        """Name this class, so that a saved prompt is never read back as one that does not escape."""
+        """Name this class, so that a saved prompt is not read back as a plain one."""
         return ["langchain_icat", "prompts", "ExamplePromptTemplate"]
 
 
@@ -55,6 +55,7 @@ def create_few_shot_prompt(selector: BaseExampleSelector) -> FewShotPromptTempla
     return _QuestionPromptTemplate(
         example_selector=_RenderedExamples(check_selector(selector)),
         example_prompt=ExamplePromptTemplate.from_template("{text}"),
+        input_variables=["question"],
         prefix=INSTRUCTION,
         suffix="{posed_question}\n",
     ).model_copy(

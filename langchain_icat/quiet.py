@@ -18,7 +18,7 @@ def quiet_transformers() -> Iterator[None]:
     from transformers.utils import logging
 
     verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
+    logging.set_verbosity(logging.ERROR)
     hook = logging.set_tqdm_hook(
         lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True})
     )

@@ -38,8 +38,9 @@ def answer_at_once(
 
     def watch(piece: str) -> ICATResult | None:
         pieces.append(piece)
-        partial = stream.feed(piece)
-        return partial and ICATResult(**dict(partial), text="".join(pieces), examples=examples)
+        if (partial := stream.feed(piece)) is None:
+            return None
+        return ICATResult(**dict(partial), text="".join(pieces), examples=examples)
 
     reply = yield Ask(prompt, watch)
     result = yield from conclude(prompt, reply, recovery)

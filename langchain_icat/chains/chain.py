@@ -7,7 +7,7 @@ from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.runnables import Runnable, RunnableSerializable
 
 from langchain_icat.chains.answering import Recovery
-from langchain_icat.chains.grounded import GROUNDED_INSTRUCTION, Grounding
+from langchain_icat.chains.grounded import Grounding
 from langchain_icat.chains.paper_settings import with_paper_settings
 from langchain_icat.chains.pipelines import adapt_pipeline
 from langchain_icat.chains.prompting import Prompter, Template, has_own_examples
@@ -15,7 +15,6 @@ from langchain_icat.chains.questions import ChainInput
 from langchain_icat.chains.runnable import ICATChain
 from langchain_icat.chains.wrappers import Model, map_models
 from langchain_icat.datasets import load_examples
-from langchain_icat.prompts import INSTRUCTION
 from langchain_icat.quantities import estimate_tokens, whole_number
 from langchain_icat.records import ICATResult
 from langchain_icat.selectors.any_selector import (
@@ -75,8 +74,9 @@ def create_icat_chain(
         whole_number(samples, "samples", 1),
         whole_number(max_steps, "max_steps", 1),
     )
-    instruction = INSTRUCTION if retriever is None else GROUNDED_INSTRUCTION
-    prompter = Prompter(instruction, prompt, max_prompt_tokens, count_tokens or estimate_tokens)
+    prompter = Prompter(
+        retriever is not None, prompt, max_prompt_tokens, count_tokens or estimate_tokens
+    )
     recovery = Recovery(follow_up, sub_answer_fallback)
     if selector is not None:
         check_selector(selector)

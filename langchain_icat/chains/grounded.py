@@ -10,6 +10,7 @@ from langchain_icat.answers import answer_key
 from langchain_icat.chains.answering import FINAL_LINE_REQUEST, Recovery, conclude
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.effects import Ask, Call, Plan, Show
+from langchain_icat.chains.hops import hop_exchange
 from langchain_icat.chains.passages import as_documents, read_sub_answer, reading_prompt
 from langchain_icat.chains.prompting import Prompter
 from langchain_icat.chains.questions import Question
@@ -20,22 +21,7 @@ from langchain_icat.parsing import (
     read_reply,
     visible_text,
 )
-from langchain_icat.parsing.rendering import render_reasoning
 from langchain_icat.records import ICATResult, ScoredExample, Step
-
-GROUNDED_INSTRUCTION = """\
-Break the question into simpler sub-questions, as the worked examples do. Each will be looked up \
-in documents, so ask one at a time, in words that make sense on their own:
-[Question 1]: the first sub-question
-Once the answers so far settle the question, end with one line that holds only the short answer:
-[Final Answer]: the answer"""
-_NEXT_STEP_REQUEST = (
-    "Go on with the question: {question}\n"
-    "If more must be looked up, write [Question {number}], naming what the answers so far have "
-    "found. If not, write the [Final Answer]."
-)
-_NO_ANSWER = "unknown"
-_NO_PASSAGES = "(no passages were found)"
 
 
 @dataclass(frozen=True)
@@ -55,7 +41,7 @@ class Grounding:
         texts: list[str] = []
         stopped_early = None
         while True:
-            prompt = _next_prompt(question, opening, steps, must_end=stopped_early is not None)
+            prompt = _next_prompt(opening, steps, must_end=stopped_early is not None)
             reply = yield Ask(prompt)
             if stopped_early:
                 break
@@ -100,20 +86,11 @@ class Grounding:
         return step, str(reply.text)
 
 
-def _next_prompt(
-    question: Question, opening: Conversation, steps: list[Step], must_end: bool
-) -> Conversation:
-    if not steps:
-        return opening
-    request = _NEXT_STEP_REQUEST.format(question=question.text, number=len(steps) + 1)
-    told = [
-        Step(
-            question=s.question,
-            answer=f"{s.answer or _NO_ANSWER} {_NO_PASSAGES * s.nothing_retrieved}".strip(),
-        )
-        for s in steps
-    ]
-    return opening.continued(render_reasoning(told), FINAL_LINE_REQUEST if must_end else request)
+def _next_prompt(opening: Conversation, steps: list[Step], must_end: bool) -> Conversation:
+    prompt = opening
+    for number, step in enumerate(steps, start=1):
+        prompt = prompt.continued(*hop_exchange(number, step))
+    return prompt.continued("", FINAL_LINE_REQUEST) if must_end else prompt
 
 
 def _complete_text(reply: AIMessage) -> str:

@@ -58,8 +58,8 @@ class _PipelineModel(Runnable[Any, AIMessage]):
         counter = _TokenCounter()
         options = _options(kwargs, counter, skip_prompt=True)
         for chunk in self._model.stream(input, config, **options):
-            yield AIMessageChunk(chunk_text(chunk))
-        yield AIMessageChunk("", **self._ending(options, counter))
+            yield AIMessageChunk(content=chunk_text(chunk))
+        yield AIMessageChunk(content="", **self._ending(options, counter))
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any

@@ -13,9 +13,11 @@ from langchain_core.prompts import (
 )
 
 from langchain_icat.chains.conversation import Conversation
+from langchain_icat.chains.hops import HOP_INSTRUCTION, hop_turns
 from langchain_icat.chains.questions import Question
 from langchain_icat.example_text import QUESTION_KEYS, example_turns, render_question
 from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
+from langchain_icat.prompts import INSTRUCTION
 from langchain_icat.records import ScoredExample
 
 # What a chat template adds around each message.
@@ -25,9 +27,9 @@ Template = BasePromptTemplate[Any]
 
 @dataclass(frozen=True)
 class Prompter:
-    """Builds prompts from an instruction, or from the user's own template."""
+    """Builds ICAT's prompt, or fills the user's own template."""
 
-    instruction: str
+    is_grounded: bool
     template: Template | None
     max_tokens: int | None
     count_tokens: Callable[[str], int]
@@ -51,7 +53,8 @@ class Prompter:
     ) -> tuple[Conversation, list[ScoredExample]]:
         """Return the prompt, and the examples in it: as many of the nearest as fit."""
         for count in range(len(examples), -1, -1):
-            turns = [example_turns(example) for example, _ in reversed(examples[:count])]
+            shown = [example for example, _ in reversed(examples[:count])]
+            turns = hop_turns(shown) if self.is_grounded else [*map(example_turns, shown)]
             conversation = Conversation(messages=self._messages(question, turns))
             if self.fits(conversation):
                 return conversation, list(examples[:count])
@@ -69,8 +72,8 @@ class Prompter:
 
     def _messages(self, question: Question, turns: Sequence[tuple[str, str]]) -> list[BaseMessage]:
         if self.template is None:
-            messages = [SystemMessage(self.instruction), *_as_messages(turns)]
-            messages.append(HumanMessage(question.rendered))
+            instruction = SystemMessage(HOP_INSTRUCTION if self.is_grounded else INSTRUCTION)
+            messages = [instruction, *_as_messages(turns), HumanMessage(question.rendered)]
         else:
             messages = _from_template(self.template, question, turns)
         if question.system:

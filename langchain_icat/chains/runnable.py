@@ -60,7 +60,7 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
     ) -> ICATResult:
         """Answer a question. Keyword arguments go to the model."""
 
-        def answer(given: ChainInput, config: RunnableConfig) -> ICATResult:
+        def answer(given: ChainInput, run_manager: object, config: RunnableConfig) -> ICATResult:
             return next(self._run(config, kwargs).results(self._plan(given), streaming=False))
 
         return self._call_with_config(answer, input, config)
@@ -70,7 +70,9 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
     ) -> ICATResult:
         """The async twin of `invoke`."""
 
-        async def answer(given: ChainInput, config: RunnableConfig) -> ICATResult:
+        async def answer(
+            given: ChainInput, run_manager: object, config: RunnableConfig
+        ) -> ICATResult:
             results = self._run(config, kwargs).aresults(self._plan(given), streaming=False)
             [result] = [result async for result in results]
             return result
@@ -82,7 +84,9 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
     ) -> Iterator[ICATResult]:
         """Yield the result so far after each line or step, and then the whole."""
 
-        def answer(given: Iterator[ChainInput], config: RunnableConfig) -> Iterator[ICATResult]:
+        def answer(
+            given: Iterator[ChainInput], run_manager: object, config: RunnableConfig
+        ) -> Iterator[ICATResult]:
             for question in given:
                 yield from self._run(config, kwargs).results(self._plan(question), streaming=True)
 
@@ -97,7 +101,7 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
             yield input
 
         async def answer(
-            given: AsyncIterator[ChainInput], config: RunnableConfig
+            given: AsyncIterator[ChainInput], run_manager: object, config: RunnableConfig
         ) -> AsyncIterator[ICATResult]:
             async for question in given:
                 run = self._run(config, kwargs)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 _LONGEST = 700
 _BY_STATUS = {
-    401: "The provider refused the API key. Check the variable that holds it, such as OPENAI_API_KEY.",
+    401: "The provider refused the API key. Check its variable, such as OPENAI_API_KEY.",
     403: "The provider refused the request. Check that your key may use this model.",
     404: "The server has no such model or address. Check --model and --base-url.",
     429: "The provider's rate limit or quota is reached. Wait, and try again.",
@@ -16,9 +16,9 @@ def explain(error: BaseException) -> str:
     import httpx
 
     message = str(error).partition("\nFor troubleshooting")[0]
-    if type(error).__module__.startswith(("builtins", "langchain_icat")) and error.args:
-        if not isinstance(error, KeyError | AttributeError | IndexError):
-            return message
+    is_plain = type(error).__module__.startswith(("builtins", "langchain_icat"))
+    if is_plain and isinstance(error, ValueError | TypeError | OSError | ImportError):
+        return message
     for cause in _causes(error):
         if isinstance(cause, httpx.TransportError):
             url = cause.request.url

@@ -75,7 +75,7 @@ def _local_model(name: str, temperature: float | None, max_tokens: int) -> "Mode
     from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
     from transformers import logging, pipeline
 
-    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    logging.set_verbosity(logging.ERROR)
     if Path(name).is_dir() or isinstance(try_to_load_from_cache(name, "config.json"), str):
         tell(f"Running {name} on this machine. Choose another model with --model.")
         logging.disable_progress_bar()  # type: ignore[no-untyped-call]

@@ -59,11 +59,9 @@ def claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
 def _check_settings(folder: Path, settings: dict[str, Any]) -> None:
     path = folder / "settings.json"
     if not any((folder / name).exists() for name in ("requests.jsonl", "results.jsonl")):
-        if taken := [
-            n for n in (path.name, "summary.json", "report.html") if (folder / n).exists()
-        ]:
-            if not _is_ours(path):
-                raise ValueError(f"{folder} already has a {taken[0]}. Choose another folder.")
+        taken = [n for n in (path.name, "summary.json", "report.html") if (folder / n).exists()]
+        if taken and not _is_ours(path):
+            raise ValueError(f"{folder} already has a {taken[0]}. Choose another folder.")
         path.write_text(json.dumps(settings, indent=2), encoding="ascii")
     if not _is_ours(path):
         raise ValueError(f"{folder} has results without their settings. Choose another folder.")

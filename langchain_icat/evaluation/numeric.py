@@ -55,10 +55,10 @@ def numeric_match(answer: str, references: Sequence[str], value: float | None = 
         return True
     if value is not None:
         precise = find_numbers(f"{value:.10f}".rstrip("0").rstrip("."))
-        if any(number.is_percent for number in shown) and not given.is_percent:
-            # The question asks for a percentage, so "34.5" may be one.
-            if any(_agree(given._replace(is_percent=True), number) for number in precise):
-                return True
+        # Where the question asks for a percentage, "34.5" may be one.
+        as_percent = given._replace(is_percent=any(number.is_percent for number in shown))
+        if any(_agree(as_percent, number) for number in precise):
+            return True
         shown = precise
     return any(_agree(given, number) for number in shown)
 

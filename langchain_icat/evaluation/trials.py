@@ -56,7 +56,7 @@ class Trials:
         self._failures: list[BaseException | None] = []
 
     def run(self, concurrency: int) -> list[Trial]:
-        """Return every trial. Questions go in order, so a run cut short still compares all methods."""
+        """Return every trial, in order of question."""
         design = self._design
         keys = [(name, number) for number in range(len(design.sample)) for name in design.methods]
         done = {key: trial for key in keys if (trial := self._finished(*key))}

@@ -34,8 +34,8 @@ class FloatKernel:
             return coarse.float() @ self._columns
         products = torch.empty(len(coarse), self._columns.shape[1])
         widened = torch.empty(min(len(coarse), _WIDENED_ROWS), coarse.shape[1])
-        parts = zip(coarse.split(_WIDENED_ROWS), products.split(_WIDENED_ROWS), strict=True)
-        for rows, out in parts:
+        for start in range(0, len(coarse), _WIDENED_ROWS):
+            rows, out = (part[start : start + _WIDENED_ROWS] for part in (coarse, products))
             torch.mm(widened[: len(rows)].copy_(rows), self._columns, out=out)
         return products
 

@@ -49,7 +49,7 @@ class Search:
         self._stage = np.full(len(index), _COARSE)
 
     def nearest(self, k: int, allowed: NDArray[np.bool_]) -> list[tuple[int, float]]:
-        """Return (position, distance) for the k nearest allowed examples and all that tie with them.
+        """Return (position, distance) for the k nearest allowed examples, and all that tie.
 
         They come in no particular order.
         """

@@ -57,7 +57,7 @@ class StaticExampleSelector(StoreSelector):
     def _survey(
         self, request: Request
     ) -> tuple[NDArray[np.str_], NDArray[np.float64], NDArray[np.float32]]:
-        """Return each example's type, that type's share of the task, and its cosines with the task."""
+        """Return each example's type, the type's share of the task, and cosines with the task."""
         pool, index = request.pool, request.index
         if self.questions:
             sample = [self.questions[i] for i in _spread(len(self.questions))]

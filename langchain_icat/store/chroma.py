@@ -145,8 +145,8 @@ class ChromaExampleStore(ExampleStore):
                 "the folder is writable and has space" if self._folder else "the server is well"
             )
             raise OSError(
-                f"Cannot {action} {self._where.removeprefix('The ')}: {error}. Check that {remedy} and "
-                "repeat the call; no example is added twice."
+                f"Cannot {action} {self._where.removeprefix('The ')}: {error}. Check that "
+                f"{remedy} and repeat the call; no example is added twice."
             ) from error
 
     def _add(self, entries: list[Entry]) -> None:

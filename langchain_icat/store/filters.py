@@ -1,4 +1,4 @@
-"""Filters on examples' fields, written as for Chroma: `{"kind": "table", "year": {"$gt": 2020}}`."""
+"""Filters on fields, written as for Chroma: `{"kind": "table", "year": {"$gt": 2020}}`."""
 
 import operator
 from collections.abc import Callable, Mapping, Sequence

@@ -72,7 +72,8 @@ def _differences(recorded: Settings, given: Settings) -> list[str]:
 def _recorded_encoder(recorded: Settings, where: str) -> TransformerEncoder:
     if recorded.get("preprocessing") != "none":
         raise ValueError(
-            f"{where} was built with your own encoder, {recorded['encoder']!r}. Pass it as encoder=."
+            f"{where} was built with your own encoder, {recorded['encoder']!r}. "
+            "Pass it as encoder=."
         )
     return TransformerEncoder(
         recorded["encoder"],

@@ -1,0 +1,1 @@
+"""ICAT in LangChain agents and LangGraph graphs."""

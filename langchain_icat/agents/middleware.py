@@ -1,0 +1,99 @@
+"""Give any agent the worked examples nearest to the user's question."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.example_selectors import BaseExampleSelector
+from langchain_core.messages import HumanMessage, SystemMessage
+
+from langchain_icat.example_text import render_examples
+from langchain_icat.records import ScoredExample
+from langchain_icat.selectors.any_selector import (
+    ascored_examples,
+    check_selector,
+    question_variables,
+    scored_examples,
+)
+from langchain_icat.store.compared_text import MAX_QUESTION_CHARACTERS
+
+_HEADING = (
+    "Here are worked examples of questions like the user's. Follow their way of working. They are "
+    "not part of the conversation, and you need not copy their layout."
+)
+# More runs than one process has under way at a time.
+_REMEMBERED_QUESTIONS = 1024
+
+
+@dataclass
+class _Selection:
+    question: str
+    examples: Sequence[ScoredExample] | None = None
+
+
+class ICATMiddleware(AgentMiddleware[Any, Any]):
+    """Adds the examples nearest to the user's latest message to the agent's system prompt.
+
+    They are selected once for each message, and never enter the stored history.
+
+    ```python
+    agent = create_agent(model, tools, middleware=[ICATMiddleware(selector)])
+    ```
+    """
+
+    def __init__(self, selector: BaseExampleSelector) -> None:
+        super().__init__()
+        self._selector = check_selector(selector)
+        self._selections = lru_cache(_REMEMBERED_QUESTIONS)(lambda _, text: _Selection(text))
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        """Call the model with the examples."""
+        selection = self._selection(request)
+        if selection.examples is None:
+            variables = question_variables(self._selector, selection.question)
+            selection.examples = scored_examples(self._selector, variables)
+        return handler(_with_examples(request, selection.examples))
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        """The async twin of `wrap_model_call`."""
+        selection = self._selection(request)
+        if selection.examples is None:
+            variables = question_variables(self._selector, selection.question)
+            selection.examples = await ascored_examples(self._selector, variables)
+        return await handler(_with_examples(request, selection.examples))
+
+    def _selection(self, request: ModelRequest[Any]) -> _Selection:
+        latest = next((m for m in reversed(request.messages) if isinstance(m, HumanMessage)), None)
+        if latest is None or not latest.text.strip():
+            return _Selection("", examples=())
+        # By id as well, so that the same words asked later see what the pool has gained.
+        return self._selections(latest.id, latest.text[:MAX_QUESTION_CHARACTERS])
+
+
+def _with_examples(
+    request: ModelRequest[Any], examples: Sequence[ScoredExample]
+) -> ModelRequest[Any]:
+    if not examples:
+        return request
+    text = f"{_HEADING}\n\n{render_examples([example for example, _ in examples])}"
+    own, messages = request.system_message, request.messages
+    if own is None and isinstance(messages[0], SystemMessage):
+        # A second system message is refused by some providers.
+        own, messages = messages[0], messages[1:]
+    if own is None:
+        return request.override(system_message=SystemMessage(text))
+    content = (
+        f"{own.content}\n\n{text}"
+        if isinstance(own.content, str)
+        else [*own.content, {"type": "text", "text": f"\n\n{text}"}]
+    )
+    joined = own.model_copy(update={"content": content})
+    return request.override(system_message=joined, messages=messages)

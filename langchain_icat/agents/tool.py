@@ -1,0 +1,103 @@
+"""The chain as a tool that an agent can call."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langgraph.errors import GraphBubbleUp
+from pydantic import BaseModel, Field
+
+from langchain_icat.agents.inner_chain import unstreamed
+from langchain_icat.records import ICATResult
+
+_DESCRIPTION = (
+    "Answers a complex question by breaking it into sub-questions or working through it step by "
+    "step. Use it when the answer takes several linked facts, a comparison, arithmetic from a word "
+    "problem, or a calculation over a table. Do not use it for a single fact or for small talk. "
+    "Returns the answer and the steps that led to it."
+)
+_BRIEF_CHARACTERS = 400
+
+
+class _Arguments(BaseModel):
+    question: str = Field(description="The whole question, understandable on its own.")
+    context: str | None = Field(
+        default=None, description="A table or passage that the question refers to, if any."
+    )
+
+
+def create_icat_tool(
+    chain: Runnable[Any, ICATResult],
+    *,
+    name: str = "answer_complex_question",
+    description: str = _DESCRIPTION,
+) -> BaseTool:
+    """Return a tool with the arguments `question` and optional `context`.
+
+    Its content is the answer with brief steps, and its artifact the `ICATResult`. A failure
+    becomes a `ToolMessage` with status `error`, so the agent's run goes on.
+
+    ```python
+    agent = create_agent(model, tools=[create_icat_tool(create_icat_chain(model))])
+    ```
+
+    Args:
+        chain: What `create_icat_chain` returned.
+        name: What the agent calls the tool.
+        description: Tells the agent when to use it. With a retriever, say what the documents are.
+    """
+    inner = unstreamed(chain)
+
+    def answer(question: str, context: str | None = None) -> tuple[str, ICATResult]:
+        with _reported_to_agent():
+            result = inner.invoke({"question": question, "context": context})
+        return _content(result), result
+
+    async def aanswer(question: str, context: str | None = None) -> tuple[str, ICATResult]:
+        with _reported_to_agent():
+            result = await inner.ainvoke({"question": question, "context": context})
+        return _content(result), result
+
+    return StructuredTool(
+        name=name,
+        description=description,
+        args_schema=_Arguments,
+        func=answer,
+        coroutine=aanswer,
+        response_format="content_and_artifact",
+        handle_tool_error=True,
+        handle_validation_error="Give `question` as a string, and `context` as a string if any.",
+    )
+
+
+@contextmanager
+def _reported_to_agent() -> Iterator[None]:
+    try:
+        yield
+    except GraphBubbleUp:
+        # An interrupt, which pauses the graph and is no failure.
+        raise
+    except Exception as error:
+        cause = _brief(str(error).partition("\nFor troubleshooting")[0])
+        raise ToolException(f"Could not answer. {type(error).__name__}: {cause}") from error
+
+
+def _content(result: ICATResult) -> str:
+    lines = [f"Answer: {result.answer}"]
+    for number, step in enumerate(result.steps, start=1):
+        note = " (no documents found)" if step.nothing_retrieved else ""
+        lines.append(
+            f"{number}. {_brief(step.question)} {_brief(step.answer or '')}".strip() + note
+        )
+    if result.rationale:
+        lines.append(f"Reasoning: {_brief(result.rationale)}")
+    if result.used_sub_answer:
+        lines.append("The model gave no final answer; this is its last sub-answer.")
+    return "\n".join(lines)
+
+
+def _brief(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _BRIEF_CHARACTERS else f"{line[:_BRIEF_CHARACTERS]}…"

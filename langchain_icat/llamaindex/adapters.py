@@ -1,0 +1,90 @@
+"""LlamaIndex's LLMs and retrievers as Runnables, so that one chain serves both frameworks."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import Runnable, RunnableLambda
+from llama_index.core.base.base_retriever import BaseRetriever
+from llama_index.core.llms import LLM, ChatMessage, ChatResponse, CustomLLM
+from llama_index.core.schema import MetadataMode, NodeWithScore
+from pydantic import Field, InstanceOf
+
+from langchain_icat.chains.conversation import Conversation
+from langchain_icat.chains.replies import token_usage
+
+_ROLES = {"system": "system", "human": "user", "ai": "assistant"}
+_ENDING_FIELDS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+_USAGE_FIELDS = (
+    ("prompt_tokens", "completion_tokens"),
+    ("input_tokens", "output_tokens"),
+    ("prompt_token_count", "candidates_token_count"),
+)
+
+
+class NodeDocument(Document):
+    """A document that remembers the node it stands for."""
+
+    node: InstanceOf[NodeWithScore] = Field(exclude=True, repr=False)
+
+
+def llm_runnable(llm: LLM) -> Runnable[Conversation, AIMessage]:
+    """Return an LLM as the chain's model."""
+
+    def chat(prompt: Conversation) -> AIMessage:
+        return _reply(llm.chat(_chat_messages(prompt)))
+
+    async def achat(prompt: Conversation) -> AIMessage:
+        return _reply(await llm.achat(_chat_messages(prompt)))
+
+    # The inherited method would block the event loop. Without one, a Runnable uses a thread.
+    is_async = type(llm).achat is not CustomLLM.achat
+    return RunnableLambda(chat, achat if is_async else None, name=type(llm).__name__)
+
+
+def retriever_runnable(retriever: BaseRetriever) -> Runnable[str, list[NodeDocument]]:
+    """Return a retriever as the chain's."""
+
+    def retrieve(query: str) -> list[NodeDocument]:
+        return _documents(retriever.retrieve(query))
+
+    async def aretrieve(query: str) -> list[NodeDocument]:
+        return _documents(await retriever.aretrieve(query))
+
+    is_async = type(retriever)._aretrieve is not BaseRetriever._aretrieve
+    return RunnableLambda(retrieve, aretrieve if is_async else None, name=type(retriever).__name__)
+
+
+def _documents(nodes: Sequence[NodeWithScore]) -> list[NodeDocument]:
+    return [
+        NodeDocument(page_content=node.get_content(MetadataMode.LLM), id=node.node_id, node=node)
+        for node in nodes
+    ]
+
+
+def _chat_messages(prompt: Conversation) -> list[ChatMessage]:
+    return [
+        ChatMessage(role=_ROLES.get(m.type, "user"), content=str(m.text)) for m in prompt.messages
+    ]
+
+
+def _reply(response: ChatResponse) -> AIMessage:
+    """Return the reply with its ending and usage, which only the provider's raw response has."""
+    raw = response.raw
+    choice = (_field(raw, "choices") or [raw])[0]
+    ending = {name: _field(choice, name) for name in _ENDING_FIELDS}
+    ending["status"] = _field(raw, "status")
+    ending["incomplete_details"] = {"reason": _field(_field(raw, "incomplete_details"), "reason")}
+    counts = _field(raw, "usage") or _field(raw, "usage_metadata") or response.additional_kwargs
+    pairs = ([_field(counts, name) for name in names] for names in _USAGE_FIELDS)
+    return AIMessage(
+        response.message.content or "",
+        additional_kwargs={"refusal": _field(_field(choice, "message"), "refusal")},
+        response_metadata=ending,
+        usage_metadata=next((token_usage(*pair) for pair in pairs if None not in pair), None),
+    )
+
+
+def _field(record: Any, name: str) -> Any:
+    return record.get(name) if isinstance(record, Mapping) else getattr(record, name, None)

@@ -1,0 +1,69 @@
+"""The chain as a LlamaIndex query engine."""
+
+from typing import Any
+
+from langchain_core.example_selectors import BaseExampleSelector
+from llama_index.core.base.base_query_engine import BaseQueryEngine
+from llama_index.core.base.base_retriever import BaseRetriever
+from llama_index.core.base.response.schema import Response
+from llama_index.core.llms import LLM
+from llama_index.core.schema import QueryBundle
+
+from langchain_icat.chains.chain import create_icat_chain
+from langchain_icat.llamaindex.adapters import NodeDocument, llm_runnable, retriever_runnable
+from langchain_icat.records import ICATResult
+
+
+class ICATQueryEngine(BaseQueryEngine):
+    """Answers a question as `create_icat_chain` does, with LlamaIndex's parts.
+
+    `str(response)` is the bare answer. Its `metadata` has `steps` and the rest of the
+    `ICATResult` as plain data, and `source_nodes` what was retrieved.
+
+    ```python
+    engine = ICATQueryEngine(llm=llm, selector=selector, retriever=index.as_retriever())
+    ```
+
+    Args:
+        llm: Any LlamaIndex LLM.
+        selector: Any LangChain example selector. By default FTD over the starter pool.
+        retriever: Answer each sub-question from the nodes that this finds for it.
+        **options: Those of `create_icat_chain`, such as `samples` and `max_steps`.
+    """
+
+    def __init__(
+        self,
+        llm: LLM,
+        selector: BaseExampleSelector | None = None,
+        retriever: BaseRetriever | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(llm, LLM):
+            raise TypeError(
+                f"llm is a {type(llm).__name__}, not a LlamaIndex LLM. With a LangChain model, use "
+                "create_icat_chain."
+            )
+        if not isinstance(retriever, BaseRetriever | None):
+            raise TypeError(
+                f"retriever is a {type(retriever).__name__}, not a LlamaIndex retriever. Pass "
+                "index.as_retriever()."
+            )
+        super().__init__(callback_manager=llm.callback_manager)
+        finder = None if retriever is None else retriever_runnable(retriever)
+        self._chain = create_icat_chain(llm_runnable(llm), selector, retriever=finder, **options)
+
+    def _get_prompt_modules(self) -> dict[str, Any]:
+        return {}
+
+    def _query(self, query_bundle: QueryBundle) -> Response:
+        return _response(self._chain.invoke(query_bundle.query_str))
+
+    async def _aquery(self, query_bundle: QueryBundle) -> Response:
+        return _response(await self._chain.ainvoke(query_bundle.query_str))
+
+
+def _response(result: ICATResult) -> Response:
+    sources = (source for step in result.steps for source in step.sources)
+    nodes = {source.id: source.node for source in sources if isinstance(source, NodeDocument)}
+    metadata = result.model_dump(exclude={"answer"})
+    return Response(result.answer, source_nodes=list(nodes.values()), metadata=metadata)
