@@ -8,9 +8,14 @@ from typing import NamedTuple
 from langchain_icat.parsing.markers import DOUBT, NEXT_STEP, RETRACTION, Rank, Role, find_label
 from langchain_icat.parsing.mentions import Mention, Stance
 from langchain_icat.parsing.passages import read_passage
-from langchain_icat.parsing.sentences import is_value
+from langchain_icat.parsing.sentences import CONCLUDING_WORD, is_value
 
 _DESCRIPTION = re.compile(r"(?!(?:yes|no|true|false|[a-e])\b)[a-z]\D{0,200}+$")
+_NUMBER_WORD = re.compile(
+    r"(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+    r"|[a-z]{3,5}(?:teen|ty))\b"
+)
+_CONCLUDING_LEAD = re.compile(rf"\b{CONCLUDING_WORD}\W*+$", re.IGNORECASE)
 _HEADING = re.compile(
     r"\d++[.)] |step \d|(?:summary|conclusion|solution|explanation|result)s?$|.*:", re.IGNORECASE
 )
@@ -44,12 +49,21 @@ def choose_answer(lines: Sequence[str], mentions: Sequence[Mention]) -> FinalAns
             # The model was about to give its final answer, so an earlier phrase was not it.
             chosen = chosen if chosen and chosen.is_announced else None
         # An answer's own words are no second thoughts: a title may be "Wait Until Dark".
-        after = after.replace(answer.text, "0", 1) if answer else after
-        is_phrase = chosen is not None and chosen.mention.rank < Rank.LABEL
-        if RETRACTION.search(after) or (is_phrase and NEXT_STEP.search(after)):
-            chosen = None
+        after = after.replace(answer.text, "", 1) if answer else after
         is_doubted |= bool(DOUBT.search(after))
+        if chosen and _is_withdrawn(chosen, after, is_doubted=is_doubted):
+            chosen = None
     return chosen
+
+
+def _is_withdrawn(answer: FinalAnswer, after: str, *, is_doubted: bool) -> bool:
+    if answer.mention.rank < Rank.LABEL and NEXT_STEP.search(after):
+        return True
+    retraction = RETRACTION.search(after)
+    if retraction is None:
+        return False
+    # Further on, "That is wrong" is about something else, such as another option.
+    return is_doubted or not any(map(str.isalnum, after[: retraction.start()]))
 
 
 def _readings(
@@ -78,9 +92,8 @@ def _replaces(later: FinalAnswer, earlier: FinalAnswer, *, is_doubted: bool) -> 
         return old.stance is Stance.ASIDE or (new.rank is Rank.STRONG and not earlier.is_direct)
     if new.rank > old.rank or old.stance is Stance.ASIDE:
         return True
-    if _DESCRIPTION.match(later.text) and not _DESCRIPTION.match(earlier.text):
-        # "The answer is positive" is a remark on the answer before it.
-        return not is_value(earlier.text)
+    if _is_remark(later, earlier, is_doubted=is_doubted):
+        return False
     if is_doubted:
         return True
     if old.rank >= Rank.LABEL:
@@ -89,6 +102,15 @@ def _replaces(later: FinalAnswer, earlier: FinalAnswer, *, is_doubted: bool) -> 
         is_restated = later.text.partition(" ")[0] == earlier.text
         return new.stance is not Stance.PASSING and not is_restated
     return True
+
+
+def _is_remark(later: FinalAnswer, earlier: FinalAnswer, *, is_doubted: bool) -> bool:
+    """Return whether `later` describes the answer before it, as "the answer is positive" does."""
+    if not _DESCRIPTION.match(later.text) or _DESCRIPTION.match(earlier.text):
+        return False
+    is_revision = is_doubted or _CONCLUDING_LEAD.search(later.mention.lead)
+    is_alike = _NUMBER_WORD.match(later.text) or not any(map(str.isdigit, earlier.text[:20]))
+    return is_value(earlier.text) and not (is_revision and is_alike)
 
 
 def _is_firm(labelled: FinalAnswer, later: Mention) -> bool:

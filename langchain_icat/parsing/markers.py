@@ -137,8 +137,9 @@ END_OF_TURN = re.compile(
 _SENTENCE_START = r"(?:^|(?<=[.!?] ))[*_( ]{0,4}+"
 DOUBT = re.compile(
     rf"{_SENTENCE_START}(?:but |oh,? |no,? )?"
-    r"(?:wait|actually|oops|hmm+|hold on|sorry|correct(?:ion|ed)|revised|on second thought)\b"
-    r"|\blet(?: me|['’]s) (?:re-?check|double-check|reconsider)\b",
+    r"(?:wait|actually|oops|hmm+|hold on|sorry(?=,)|correct(?:ion|ed)|revised|on second thought)\b"
+    r"|\blet(?: me|['’]s) (?:re-?check|double-check|reconsider|redo|start over|correct)\b"
+    r"|\bI made an? (?:mistake|error)",
     re.IGNORECASE | re.MULTILINE,
 )
 RETRACTION = re.compile(

@@ -26,7 +26,7 @@ _NO_CLAIM = re.compile(
     re.IGNORECASE,
 )
 _ASIDE = re.compile(
-    r"\b(?:if|unless|otherwise|in that case|note|explanation|for example|e\.g\.)\b"
+    r"\b(?:(?:but|and) )?(?:if|unless|otherwise|in that case|note|explanation|for example|e\.g\.)\b"
     r"|^\W*+(?:had\b|(?:check|verification)[*:])|(?:\(|because |since )$",
     re.IGNORECASE,
 )
@@ -99,12 +99,13 @@ def find_mentions(text: str, line: int, label_rank: Rank | None = None) -> list[
         stance = _stance(lead, match[0])
         if starts:
             # In "Answer: so the answer is 5", the words between the markers are no answer.
-            ends.append(match.start() if stance is Stance.ASIDE else column)
+            ends.append(column + _end_of_main_clause(lead, stance))
         start = max(ends[-1], starts[-1]) if starts else 0
         mentions.append(Mention(rank, stance, line, lead=text[start : match.start()]))
         starts.append(match.end())
-    spans = zip(mentions, starts, [*ends, len(text)], strict=False)
-    return [mention._replace(text=text[start:end].strip()) for mention, start, end in spans]
+    texts = [text[start:end].strip().rstrip(",") for start, end in zip(starts, ends, strict=False)]
+    texts += [text[start:].strip() for start in starts[-1:]]
+    return [mention._replace(text=after) for mention, after in zip(mentions, texts, strict=True)]
 
 
 def _phrases(text: str) -> list[tuple[Rank, re.Match[str]]]:
@@ -116,6 +117,13 @@ def _sentence_start(text: str, position: int) -> int:
     earliest = max(0, position - _LONGEST_LEAD)
     previous = _SENTENCE_BREAK.match(text, earliest, position)
     return previous.end() if previous else earliest
+
+
+def _end_of_main_clause(lead: str, stance: Stance) -> int:
+    if stance is not Stance.ASIDE:
+        return 0
+    aside = _ASIDE.search(lead)
+    return aside.start() if aside else len(lead)
 
 
 def _is_claim(lead: str, match: re.Match[str]) -> bool:

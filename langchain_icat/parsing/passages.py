@@ -94,7 +94,9 @@ def _read_below(mention: Mention, lines: Sequence[str], below: range) -> Passage
             return Passage(", ".join(filter(None, texts)), last_line, is_direct=not is_introduced)
         is_working = _CALCULATION.search(first.text) or _WORKING.match(lines[first.line])
         if _is_result(first.text) and not is_working:
-            return Passage(clean_answer(first.text), first.line, is_direct=not is_introduced)
+            answer = clean_answer(first.text)
+            may_be_sentence = first.text.endswith(".") and answer.count(" ") > 2
+            return Passage(answer, first.line, is_direct=not (is_introduced or may_be_sentence))
     return _conclusion(sentences, lines, is_final=mention.rank >= Rank.LABEL)
 
 

@@ -38,6 +38,9 @@ def test_first_answer_counts_when_the_model_runs_on(ending, run_on):
         "The answer is 19. If 17 had broken, the answer would be 7.",
         "The answer is 19. Q: What is 3 + 4? A: The answer is 7.",
         "The answer is 19. The answer is positive, as expected.",
+        "The answer is 19.\nOption A says 40. This is incorrect.",
+        "The answer is 19. Thus the answer is complete.",
+        "The answer is 19, but if 17 break the answer is 7.",
         "The answer is 19.\nLet me check that the answer is 7 more than 12.",
         "Answer: 19\n\nExplanation: the answer is the number of whole eggs.",
         "Final answer: 19\nExplanation: at first the answer is 24, then 5 break.",
@@ -105,6 +108,18 @@ def test_a_passage_gives_its_conclusion(reply, answer):
 
 
 @pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("The answer is Mars. Wait, I misread. The answer is the moon.", "the moon"),
+        ("The answer is 5. Two more come. So the answer is seven.", "seven"),
+        ("[Final Answer]: Yes, the answer would be yes.", "Yes"),
+    ],
+)
+def test_a_later_answer_in_words(reply, answer):
+    assert parse_reply(reply).answer == answer
+
+
+@pytest.mark.parametrize(
     "reply",
     [
         STEP,
@@ -158,6 +173,8 @@ def test_a_sub_answer_is_never_the_final_one(reply):
         "Answer:\nAda Byron was a writer and mathematician. She lived in London.",
         "Which is it?\nA: 19\nB: 24",
         "#### Summary",
+        "The answer is 7. That is wrong.",
+        "The answer is 7. Hmm, 24 - 5 is more. That was wrong.",
         "The answer is 7. Actually, it is 19.",
         "My first guess was that the answer is 7.",
         "The answer should be a whole number.",
