@@ -187,7 +187,7 @@ def main():
     task = parser.add_mutually_exclusive_group(required=True)
     task.add_argument("replies", nargs="?", type=Path, help="folder of .jsonl files")
     task.add_argument("--speed", action="store_true", help="print CPU seconds on hostile text")
-    parser.add_argument("--size", type=int, default=1_000_000, help="characters, for --speed")
+    parser.add_argument("--size", type=int, default=100_000, help="characters, for --speed")
     parser.add_argument("--show", action="store_true", help="print each wrong or refused reply")
     options = parser.parse_args()
     if options.speed:
