@@ -12,6 +12,7 @@ from langchain_icat.parsing.outline import Outline
 from langchain_icat.parsing.passages import LIST_MARK, read_passage
 from langchain_icat.records import Decomposition
 
+_NUMBER_DECORATION = re.compile("[$,]")
 _SENTENCE_END = re.compile(r"[.!?](?=\s)")
 
 
@@ -74,8 +75,15 @@ def _overrules(answer: FinalAnswer | None, from_json: JsonReply) -> bool:
     mention = answer.mention
     if mention.line < from_json.lines.start <= answer.last_line:
         return False
+    if mention.rank is not Rank.OWN and _restates(answer.text, from_json.result.answer):
+        return False
     concludes = mention.line >= from_json.lines.stop and mention.stance is Stance.CONCLUSION
     return concludes or mention.rank >= Rank.LABEL or not from_json.result.answer
+
+
+def _restates(prose: str, value: str) -> bool:
+    words = _NUMBER_DECORATION.sub("", prose).split()
+    return _NUMBER_DECORATION.sub("", value) in words
 
 
 def _is_complete(answer: FinalAnswer, lines: list[str]) -> bool:

@@ -35,6 +35,7 @@ def test_object_is_read_into_its_parts(frame, indent):
         ('{"answer": "\\u6771\\u4eac"}', "東京"),
         ('{"Final Answer": "19", "answer": "24"}', "19"),
         ('[{"answer": "19"}]', "19"),
+        ('{"answer": "1300"}\nThe answer is $1,300 earned in a year.', "1300"),
         ("{'reasoning': 'Easy.', 'answer': '19'}", "19"),
         ('{"reasoning": "It is \\(24 - 5\\).", "answer": "19",}', "19"),
         ('{"reasoning": "1. Count.\n2. **Final answer:** less.",\n"answer": "19"}', "19"),
