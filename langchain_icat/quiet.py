@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging import ERROR
 from typing import NoReturn
 
 from tqdm import tqdm
@@ -18,7 +19,7 @@ def quiet_transformers() -> Iterator[None]:
     from transformers.utils import logging
 
     verbosity = logging.get_verbosity()
-    logging.set_verbosity(logging.ERROR)
+    logging.set_verbosity(ERROR)
     hook = logging.set_tqdm_hook(
         lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True})
     )

@@ -14,7 +14,8 @@ from langchain_icat.records import Step
 HOP_INSTRUCTION = """\
 Work out the question by asking simpler sub-questions, one at a time, as [Question 1], \
 [Question 2] and so on. Each is looked up in documents and you are told the answer, so never \
-answer one yourself. Write earlier answers into each sub-question, so that it makes sense on its own.
+answer one yourself. Write earlier answers into each sub-question, so that it makes sense on \
+its own.
 Once the answers settle the question, reply with one line that holds only the short answer:
 [Final Answer]: the answer"""
 

@@ -1,6 +1,7 @@
 """Say in one line what went wrong and what to do."""
 
 from collections.abc import Iterator
+from typing import Any
 
 _LONGEST = 700
 _BY_STATUS = {
@@ -13,14 +14,13 @@ _BY_STATUS = {
 
 def explain(error: BaseException) -> str:
     """Return the message for an error. Ours name their remedy; a provider's are given one."""
-    import httpx
-
     message = str(error).partition("\nFor troubleshooting")[0]
     is_plain = type(error).__module__.startswith(("builtins", "langchain_icat"))
     if is_plain and isinstance(error, ValueError | TypeError | OSError | ImportError):
         return message
     for cause in _causes(error):
-        if isinstance(cause, httpx.TransportError):
+        # By name, because providers' clients are split between httpx and httpx2.
+        if any(kind.__name__ == "TransportError" for kind in type(cause).__mro__):
             url = cause.request.url
             server = f"{url.scheme}://{url.netloc.decode()}"
             return (
@@ -32,7 +32,7 @@ def explain(error: BaseException) -> str:
     return f"{remedy} {type(error).__name__}: {message[:_LONGEST]}"
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def _causes(error: BaseException | None) -> Iterator[Any]:
     while error is not None:
         yield error
         error = error.__cause__

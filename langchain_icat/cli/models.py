@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from logging import ERROR
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -75,7 +76,7 @@ def _local_model(name: str, temperature: float | None, max_tokens: int) -> "Mode
     from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
     from transformers import logging, pipeline
 
-    logging.set_verbosity(logging.ERROR)
+    logging.set_verbosity(ERROR)
     if Path(name).is_dir() or isinstance(try_to_load_from_cache(name, "config.json"), str):
         tell(f"Running {name} on this machine. Choose another model with --model.")
         logging.disable_progress_bar()  # type: ignore[no-untyped-call]
@@ -92,7 +93,7 @@ def _local_model(name: str, temperature: float | None, max_tokens: int) -> "Mode
         device="cuda" if has_gpu else "cpu",
         max_new_tokens=max_tokens,
         do_sample=bool(temperature),
-        **({"temperature": temperature} if temperature else {}),
+        temperature=temperature or None,
     )
     llm = HuggingFacePipeline(pipeline=generator, model_id=name)
     return ChatHuggingFace(llm=llm, tokenizer=generator.tokenizer, model_id=name)

@@ -13,6 +13,10 @@ from langchain_icat.frechet.packed import FINE_STEPS, PackedGaussian
 # On a CPU a block's products should stay in cache; on a GPU few, large kernels are best.
 _CPU_BLOCK_ROWS = 16_384
 _GPU_BLOCK_ROWS = 1_048_576
+# oneDNN compiles a kernel for each shape, so coarse planes are padded to few different lengths.
+_ROWS_MULTIPLE = 512
+# Blocks hold the coarse plane unsigned, which integer instructions take directly.
+COARSE_ZERO = 128
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Block:
     Attributes:
         means: Shape (e, d).
         scales: Shape (R,).
-        coarse: Shape (R, d).
+        coarse: Shape (R, d) and then padding, with `COARSE_ZERO` added.
         fine: Shape (R, d).
         offsets: Shape (e + 1,): example i has rows `offsets[i]` to `offsets[i + 1]`.
         traces: Shape (e,).
@@ -44,10 +48,12 @@ class Block:
         def joined(arrays: Sequence[NDArray[np.generic]]) -> torch.Tensor:
             return torch.from_numpy(np.concatenate(arrays)).to(device)
 
+        coarse = np.concatenate([g.coarse for g in gaussians]).view(np.uint8) ^ COARSE_ZERO
+        padding = np.zeros((-len(coarse) % _ROWS_MULTIPLE, coarse.shape[1]), dtype=np.uint8)
         return cls(
             means=joined([g.mean[None] for g in gaussians]),
             scales=joined([g.scales for g in gaussians]),
-            coarse=joined([g.coarse for g in gaussians]),
+            coarse=joined([coarse, padding]),
             fine=joined([g.fine for g in gaussians]),
             offsets=np.cumsum([0, *(len(g.scales) for g in gaussians)]),
             traces=np.array([g.trace for g in gaussians]),
@@ -63,7 +69,7 @@ class Block:
         return PackedGaussian(
             self.means[member].cpu().numpy(),
             self.scales[rows].cpu().numpy(),
-            self.coarse[rows].cpu().numpy(),
+            (self.coarse[rows].cpu().numpy() ^ COARSE_ZERO).view(np.int8),
             self.fine[rows].cpu().numpy(),
             float(self.traces[member]),
             float(self.coarse_errors[member]),
@@ -74,7 +80,7 @@ class Block:
         starts, ranks = self.offsets[members], np.diff(self.offsets)[members]
         wanted = np.repeat(starts - (np.cumsum(ranks) - ranks), ranks) + np.arange(ranks.sum())
         rows = torch.from_numpy(wanted).to(self.coarse.device)
-        factors = self.coarse.index_select(0, rows).float()
+        factors = self.coarse.index_select(0, rows).float().sub_(COARSE_ZERO)
         factors.add_(self.fine.index_select(0, rows).float(), alpha=1 / FINE_STEPS)
         return factors.mul_(self.scales.index_select(0, rows)[:, None])
 
@@ -140,15 +146,15 @@ class FrechetIndex:
         blocks = list(self.blocks)
         pending: list[PackedGaussian] = []
         rows = 0
-        if blocks and len(blocks[-1].scales) < capacity:
+        if blocks:
             last = blocks.pop()
             pending, rows = [last.gaussian(i) for i in range(len(last))], len(last.scales)
         for gaussian in gaussians:
-            pending.append(gaussian)
-            rows += len(gaussian.scales)
-            if rows >= capacity:
+            if pending and rows + len(gaussian.scales) > capacity:
                 blocks.append(Block.stack(pending, self.device))
                 pending, rows = [], 0
+            pending.append(gaussian)
+            rows += len(gaussian.scales)
         if pending:
             blocks.append(Block.stack(pending, self.device))
         return FrechetIndex(tuple(blocks), self.device)

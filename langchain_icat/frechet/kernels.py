@@ -1,87 +1,106 @@
 """The product of a pool's coarse planes with a question's factor, where a search spends most."""
 
 import time
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 import torch
 
+from langchain_icat.frechet.index import COARSE_ZERO
 from langchain_icat.frechet.packed import PackedGaussian
 
 # So many rows, widened to float32, are still in the CPU's cache when they are multiplied.
 _WIDENED_ROWS = 1024
 
 
-class FloatKernel:
-    """Widen the int8 rows and multiply in float32: quick on any processor.
+class DeviceKernel:
+    """Multiply a whole block in float32, which suits a GPU.
 
     Attributes:
-        weights: Shape (m,): what to multiply each squared column of the products by.
         error: The Frobenius norm of what the kernel loses of the question's factor.
     """
 
+    error = 0.0
+
     def __init__(self, question: PackedGaussian, device: str) -> None:
-        self._columns = torch.from_numpy(question.factor().T.astype(np.float32, order="C")).to(
-            device
-        )
-        self.weights = torch.ones(len(question.scales), device=device)
-        self.error = 0.0
+        columns = question.factor().T.astype(np.float32, order="C")
+        self._columns = torch.from_numpy(columns).to(device)
 
     def multiply(self, coarse: torch.Tensor) -> torch.Tensor:
         """Return the (R, m) float32 products of R rows with the question's m rows."""
-        if not coarse.is_cpu:
-            return coarse.float() @ self._columns
+        return coarse.float().sub_(COARSE_ZERO) @ self._columns
+
+
+class FloatKernel(DeviceKernel):
+    """Multiply in float32, a cache-load at a time: sound on any processor."""
+
+    def multiply(self, coarse: torch.Tensor) -> torch.Tensor:
+        """Return the same products."""
         products = torch.empty(len(coarse), self._columns.shape[1])
         widened = torch.empty(min(len(coarse), _WIDENED_ROWS), coarse.shape[1])
         for start in range(0, len(coarse), _WIDENED_ROWS):
             rows, out = (part[start : start + _WIDENED_ROWS] for part in (coarse, products))
-            torch.mm(widened[: len(rows)].copy_(rows), self._columns, out=out)
+            torch.mm(widened[: len(rows)].copy_(rows).sub_(COARSE_ZERO), self._columns, out=out)
         return products
 
 
 class Int8Kernel:
-    """Multiply the two coarse planes as integers: quicker on CPUs with VNNI or AMX."""
+    """Multiply as integers through oneDNN, which uses AVX2, VNNI or AMX as the CPU allows."""
+
+    # Seven bits for the question, because without VNNI two products are summed in 16 bits.
+    _STEPS = 63
 
     def __init__(self, question: PackedGaussian, device: str) -> None:
-        # The integer kernels work on whole tiles of 16 columns.
-        padding = -len(question.scales) % 16
-        self._columns = torch.from_numpy(np.pad(question.coarse, [(0, padding), (0, 0)]).T.copy())
-        self.weights = torch.from_numpy(np.pad(question.scales, (0, padding))).square()
-        self.error = question.coarse_error
+        # Whole registers of columns, which also keeps down the shapes that oneDNN compiles for.
+        factor = np.pad(question.factor(), [(0, -len(question.scales) % 8), (0, 0)])
+        peaks = np.abs(factor).max(axis=1, keepdims=True)
+        scales = np.maximum(peaks / self._STEPS, np.finfo(np.float32).tiny).astype(np.float32)
+        steps = np.rint(factor / scales)
+        self.error = float(np.sqrt(np.square(factor - steps * scales).sum()))
+        self._scales = torch.from_numpy(scales[:, 0])
+        self._zeros = torch.zeros(len(factor), dtype=torch.int64)
+        self._packed = torch.ops.onednn.qlinear_prepack(
+            torch.from_numpy(steps.astype(np.int8)), None
+        )
 
     def multiply(self, coarse: torch.Tensor) -> torch.Tensor:
-        """Return the products as `FloatKernel` does, with columns of zeros after them."""
-        return torch._int_mm(coarse, self._columns).float()
+        """Return the products, with columns of zeros after them."""
+        operands = (coarse, 1.0, COARSE_ZERO, self._packed, self._scales, self._zeros, None)
+        output = (1.0, 0, torch.float32, "none", [], "")
+        products: torch.Tensor = torch.ops.onednn.qlinear_pointwise(*operands, *output)
+        return products
 
 
-Kernel = FloatKernel | Int8Kernel
+Kernel = DeviceKernel | Int8Kernel
+KERNELS: tuple[type[Kernel], ...] = (FloatKernel, Int8Kernel)
 
 
 @cache
 def best_kernel(device: str) -> type[Kernel]:
-    """Return the kernel to use. Either gives the same selection.
+    """Return the quickest kernel that works here. All give the same selection."""
+    return min(filter(works, KERNELS), key=_seconds) if device == "cpu" else DeviceKernel
 
-    `torch._int_mm` is private, and falls back on a slow loop where the instructions are
-    missing, so it is tried once: on extreme values, which expose saturation, and for speed.
-    """
-    if device != "cpu":
-        return FloatKernel
-    signs = np.random.default_rng(0).choice([-127.0, 127.0], size=(1024, 384))
-    rows, question = (
-        torch.from_numpy(signs).to(torch.int8),
-        PackedGaussian.pack(signs[0], signs[:32]),
-    )
-    floats, integers = FloatKernel(question, device), Int8Kernel(question, device)
+
+def works(kernel: type[Kernel]) -> bool:
+    """Try a kernel on extreme values, which expose saturation. oneDNN's operators are private."""
+    rows, question = _trial_input()
     try:
-        exact = torch.equal(integers.multiply(rows), floats.multiply(rows))
+        products = kernel(question, "cpu").multiply(rows)
     except (AttributeError, RuntimeError):
-        return FloatKernel
-    quicker = exact and _seconds(integers.multiply, rows) < _seconds(floats.multiply, rows)
-    return Int8Kernel if quicker else FloatKernel
+        return False
+    expected = DeviceKernel(question, "cpu").multiply(rows)
+    return products.shape == expected.shape and torch.allclose(products, expected, atol=1)
 
 
-def _seconds(multiply: Callable[[torch.Tensor], torch.Tensor], rows: torch.Tensor) -> float:
+def _trial_input() -> tuple[torch.Tensor, PackedGaussian]:
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], size=(4096, 384))
+    rows = torch.from_numpy((signs * 127 + COARSE_ZERO).astype(np.uint8))
+    return rows, PackedGaussian.pack(signs[0], signs[:32])
+
+
+def _seconds(kernel: type[Kernel]) -> float:
+    rows, question = _trial_input()
+    multiply = kernel(question, "cpu").multiply
     times = []
     for _ in range(5):
         start = time.perf_counter()

@@ -32,15 +32,15 @@ def coarse_bounds(index: FrechetIndex, question: PackedGaussian) -> NDArray[np.f
 
 
 def _norm_sums(block: Block, kernel: Kernel) -> torch.Tensor:
-    squares = kernel.multiply(block.coarse).square_()
+    squares = kernel.multiply(block.coarse)[: len(block.scales)].square_()
     rows = torch.arange(len(squares), device=squares.device)
     starts = torch.from_numpy(block.offsets[:-1]).to(squares.device)
 
     def sum_each_example(values: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
         return embedding_bag(rows, values, starts, mode="sum", per_sample_weights=weights)
 
-    by_columns = (sum_each_example(squares, block.scales.square()) * kernel.weights).sqrt_().sum(1)
-    by_rows = sum_each_example((squares @ kernel.weights).sqrt_()[:, None], block.scales)[:, 0]
+    by_columns = sum_each_example(squares, block.scales.square()).sqrt_().sum(1)
+    by_rows = sum_each_example(squares.sum(1, keepdim=True).sqrt_(), block.scales)[:, 0]
     return torch.minimum(by_columns, by_rows)
 
 

@@ -46,6 +46,8 @@ def _evident_key(values: Mapping[str, Any]) -> str:
         return usual[0]
     if len(strings) == 1:
         return strings[0]
+    if not strings and "messages" in values:
+        return "messages"
     raise ValueError(
         f"Cannot tell which text to compare among the keys {list(values)}. Name it with "
         "input_keys=[...], or call it 'question', 'input' or 'query'."

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import torch
+from transformers import AutoModel, AutoTokenizer
+
+from langchain_icat import FTDExampleSelector, TransformerEncoder
+from langchain_icat.encoders import DEFAULT_ENCODER
+
+TEXTS = ["Why?", "Who directed Alien, and where was that director born?", "What is 3 + 4?"]
+
+
+@pytest.mark.parametrize("name", [DEFAULT_ENCODER, "google-bert/bert-base-uncased"])
+def test_a_batch_gives_each_text_its_own_tokens_without_special_ones(name):
+    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
+    for text, vectors in zip(TEXTS, TransformerEncoder(name).encode(TEXTS), strict=True):
+        with torch.no_grad():
+            alone = model(**tokenizer(text, return_tensors="pt")).last_hidden_state[0, 1:-1]
+        np.testing.assert_allclose(vectors, alone, atol=1e-4)
+
+
+def test_a_layer_can_be_chosen(encoder):
+    [last], [sixth], [second] = (TransformerEncoder(layer=n).encode(["Why?"]) for n in (-1, 6, 2))
+    np.testing.assert_allclose(sixth, last)
+    assert not np.allclose(second, last)
+    with pytest.raises(ValueError, match="layer=7"):
+        TransformerEncoder(layer=7).encode(["Why?"])
+
+
+def test_text_past_the_window_keeps_its_start_and_warns():
+    encoder = TransformerEncoder(window=10)
+    with pytest.warns(UserWarning, match="first 10 tokens"):
+        [long] = encoder.encode(["one two three four five six seven eight nine ten"])
+    np.testing.assert_allclose(long, encoder.encode(["one two three four five six seven eight"])[0])
+
+
+@pytest.mark.parametrize("text", ["", " ", "🙂🙂", "東京はどこですか", "a\ud800b", "[SEP]", "\x00"])
+def test_any_text_has_a_token(encoder, text):
+    [vectors] = encoder.encode([text])
+    assert len(vectors) >= 1
+    assert np.isfinite(vectors).all()
+
+
+def test_a_folder_that_is_no_model_is_named(tmp_path):
+    with pytest.raises(OSError, match="Cannot load the encoder"):
+        TransformerEncoder(tmp_path / "a" / "b").encode(["Why?"])
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_a_missing_gpu_is_named():
+    with pytest.raises(ValueError, match="finds no GPU"):
+        TransformerEncoder(device="cuda").encode(["Why?"])
+
+
+def test_an_own_encoder_needs_one_method():
+    class Letters:
+        def encode(self, texts):
+            return [[[ord(letter), 1.0] for letter in text] for text in texts]
+
+    examples = [{"question": "abc"}, {"question": "xyz"}]
+    selector = FTDExampleSelector.from_examples(examples, k=1, encoder=Letters())
+    assert selector.select_with_scores("wxy") == [({"question": "xyz"}, pytest.approx(1, abs=1e-3))]
+
+
+def test_sentence_vectors_are_refused():
+    class Sentences:
+        def encode(self, texts):
+            return np.ones((len(texts), 4))
+
+    with pytest.raises(ValueError, match=r"\(tokens, dimensions\)"):
+        FTDExampleSelector.from_examples([{"question": "a"}], encoder=Sentences())
