@@ -1,0 +1,59 @@
+"""The share of selected examples with the question's own structure, and its interval."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+K = 6
+_RESAMPLES = 10_000
+
+
+class Estimate(NamedTuple):
+    """A mean in per cent, with its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+    def cell(self, sign=""):
+        """Return the text for a table. Give `sign="+"` for a difference."""
+        return f"{self.mean:{sign}.1f} ({self.low:{sign}.1f} to {self.high:{sign}.1f})"
+
+
+def shares(selector, pool, questions):
+    """Return, for each question, the share of the K places that hold its own structure."""
+    hits = [
+        sum(pool[e["question"]] == structure for e in selector.select_examples({"question": text}))
+        for text, structure in questions.items()
+    ]
+    return np.array(hits) / K
+
+
+def best_shares(pool, questions):
+    """Return the most that any selector could score: some structures are rare in the pool."""
+    counts = Counter(pool.values())
+    return np.array([min(counts[structure], K) for structure in questions.values()]) / K
+
+
+def estimate(values):
+    """Return the percentile bootstrap of a mean over questions.
+
+    For a paired interval, pass the differences between two selectors on the same questions.
+    """
+    percents = 100 * np.asarray(values, dtype=float)
+    means = np.random.default_rng(0).choice(percents, (_RESAMPLES, len(percents))).mean(axis=1)
+    return Estimate(*(round(float(x), 4) for x in (percents.mean(), *_middle_95(means))))
+
+
+def _middle_95(values):
+    return np.percentile(values, [2.5, 97.5])
+
+
+def print_table(corner, columns):
+    """Print {column: {row: text}} in Markdown."""
+    print(f"| {corner} |", " | ".join(columns), "|")
+    print("|---|" + "---:|" * len(columns))
+    for row in next(iter(columns.values())):
+        print(f"| {row} |", " | ".join(cells[row] for cells in columns.values()), "|")
+    print(flush=True)
