@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.selection.arguments import new_parser, tasks_or_exit
 from benchmarks.selection.encoding import CachedEncoder
-from benchmarks.selection.scores import K, best_shares, estimate, print_table, shares
+from benchmarks.selection.scores import K, as_dicts, best_shares, estimate, print_table, shares
 from langchain_icat import (
     FTDExampleSelector,
     KNNExampleSelector,
@@ -70,16 +70,9 @@ def main():
             from benchmarks.selection.plot import draw
 
             draw(results, options.plot)
-        report[name] = {
-            task: {row: value._asdict() for row, value in rows.items()}
-            for task, rows in results.items()
-        }
+        report[name] = as_dicts(results)
         if not options.json:
-            cells = {
-                task: {row: value.cell("+" if row == LEAD else "") for row, value in rows.items()}
-                for task, rows in results.items()
-            }
-            print_table(name, cells)
+            print_table(name, results, differences=[LEAD])
     if options.json:
         print(json.dumps(report, indent=2))
 

@@ -43,17 +43,23 @@ def estimate(values):
     """
     percents = 100 * np.asarray(values, dtype=float)
     means = np.random.default_rng(0).choice(percents, (_RESAMPLES, len(percents))).mean(axis=1)
-    return Estimate(*(round(float(x), 4) for x in (percents.mean(), *_middle_95(means))))
+    low, high = np.percentile(means, [2.5, 97.5])
+    return Estimate(*(round(float(x), 4) for x in (percents.mean(), low, high)))
 
 
-def _middle_95(values):
-    return np.percentile(values, [2.5, 97.5])
-
-
-def print_table(corner, columns):
-    """Print {column: {row: text}} in Markdown."""
-    print(f"| {corner} |", " | ".join(columns), "|")
-    print("|---|" + "---:|" * len(columns))
-    for row in next(iter(columns.values())):
-        print(f"| {row} |", " | ".join(cells[row] for cells in columns.values()), "|")
+def print_table(corner, results, differences):
+    """Print {task: {row: Estimate}} in Markdown. The rows in `differences` show their signs."""
+    print(f"| {corner} |", " | ".join(results), "|")
+    print("|---|" + "---:|" * len(results))
+    for row in next(iter(results.values())):
+        sign = "+" if row in differences else ""
+        print(f"| {row} |", " | ".join(rows[row].cell(sign) for rows in results.values()), "|")
     print(flush=True)
+
+
+def as_dicts(results):
+    """Return {task: {row: Estimate}} in a form that JSON takes."""
+    return {
+        task: {row: value._asdict() for row, value in rows.items()}
+        for task, rows in results.items()
+    }
