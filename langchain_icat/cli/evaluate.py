@@ -1,16 +1,15 @@
 """`langchain-icat eval`."""
 
+import os
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NoReturn
 
 import click
 
 from langchain_icat.cli import pools, terminal
 from langchain_icat.cli.models import make_model, model_options
-
-if TYPE_CHECKING:
-    pass
 
 _INTERRUPTED = 130
 
@@ -83,11 +82,20 @@ def evaluate(
             **design,
         )
     except KeyboardInterrupt:
-        terminal.tell(f"\nStopped. {out} has every finished request; the same command resumes.")
-        raise click.exceptions.Exit(_INTERRUPTED) from None
+        _stop(out)
     (terminal.show_json if as_json else _show_summary)(summary)
     terminal.tell(f"Report: {Path(out) / 'report.html'}")
     _tell_of_errors(list(summary["methods"].values()))
+
+
+def _stop(out: str) -> NoReturn:
+    from langchain_icat.evaluation.workers import THREAD_NAME
+
+    terminal.tell(f"\nStopped. {out} has every finished request; the same command resumes.")
+    if any(thread.name == THREAD_NAME for thread in threading.enumerate()):
+        # A usual exit aborts the process if a thread is inside torch.
+        os._exit(_INTERRUPTED)
+    raise click.exceptions.Exit(_INTERRUPTED) from None
 
 
 def _show_cost(cost: Mapping[str, Any]) -> None:
@@ -115,6 +123,9 @@ def _show_summary(summary: Mapping[str, Any]) -> None:
                 f"{m['seconds_per_question']:.1f}" if m["seconds_per_question"] else "",
             ]
         )
+    papers = [m["paper"] and f"{m['paper']:.1%}" for m in summary["methods"].values()]
+    if any(papers):
+        rows = [[*row, paper or ""] for row, paper in zip(rows, ["Paper", *papers], strict=True)]
     terminal.show_table(rows)
     best = max(summary["methods"], key=lambda name: summary["methods"][name]["accuracy"])
     for pair in summary["comparisons"]:
@@ -126,10 +137,12 @@ def _tell_of_errors(methods: Sequence[Mapping[str, Any]]) -> None:
     errors = sum(method["errors"] for method in methods)
     if not errors:
         return
+    total = sum(method["n"] for method in methods)
     first = next(method["first_error"] for method in methods if method["errors"])
     notice = terminal.one_line(
-        f"{errors} requests failed and count as wrong; the same command retries them. {first[:300]}"
+        f"Provider errors left {errors} of {total} answers missing. They count as wrong, and the "
+        f"same command retries them. The first: {first[:300]}"
     )
-    if errors == sum(method["n"] for method in methods):
+    if errors == total:
         raise click.ClickException(notice)
     terminal.tell(notice)

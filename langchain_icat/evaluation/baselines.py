@@ -1,15 +1,13 @@
 """The prompts and demonstrations of the methods that borrow no examples."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.messages import SystemMessage
 from langchain_core.prompts import ChatPromptTemplate
 
-from langchain_icat.answers import answer_key
 from langchain_icat.datasets import EvaluationQuestion, load_examples
 from langchain_icat.encoders import TokenEncoder
 from langchain_icat.evaluation.numeric import is_numeric
@@ -33,22 +31,6 @@ DIRECT_PROMPT = _prompt("Answer the question directly, as in the examples.")
 ZERO_SHOT_PROMPT = _prompt("Answer the question.", "\nLet's think step by step.")
 COT_PROMPT = _prompt("Answer the question, thinking step by step as in the examples.")
 SELF_ASK_PROMPT = _prompt("Answer the question, asking yourself follow-ups as in the examples.")
-
-
-class FixedExamples(BaseExampleSelector):
-    """Gives the same examples each time, except one that asks the very question."""
-
-    def __init__(self, examples: Sequence[Example]) -> None:
-        self._examples = list(examples)
-
-    def add_example(self, example: Example) -> None:
-        """Add an example at the end."""
-        self._examples.append(example)
-
-    def select_examples(self, input_variables: Mapping[str, Any]) -> list[Example]:
-        """Return the examples."""
-        asked = answer_key(input_variables["question"])
-        return [e for e in self._examples if answer_key(as_text(e.get("question"))) != asked]
 
 
 def built_in_demonstrations(questions: Sequence[EvaluationQuestion]) -> list[Example]:

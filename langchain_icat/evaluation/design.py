@@ -12,7 +12,9 @@ from langchain_icat.datasets import load_examples, load_questions
 from langchain_icat.datasets.sources import Source
 from langchain_icat.encoders import TokenEncoder, TransformerEncoder
 from langchain_icat.evaluation.baselines import Example, built_in_demonstrations
+from langchain_icat.example_text import example_turns
 from langchain_icat.quantities import whole_number
+from langchain_icat.store.compared_text import checked_question
 from langchain_icat.store.memory import ExampleStore
 
 DEFAULT_METHODS = ("ftd", "knn", "zero-shot-cot")
@@ -56,10 +58,14 @@ class Design:
         questions = load_questions(target, split=split, columns=columns)
         if not questions:
             raise ValueError("The target has no questions. Give at least one, with its answer.")
+        for question in questions:
+            checked_question(question.question)
+        sources = sorted({question.source for question in questions})
+        self.name = " + ".join(sources) if len(sources) <= 3 else f"{len(sources)} sources"
         # Shuffled whole, so that a larger limit extends a smaller one's sample.
-        self.questions = random.Random(seed).sample(questions, len(questions))
+        self.questions = random.Random(self.seed).sample(questions, len(questions))
         self.sample = self.questions[:limit]
-        self.pool = load_examples(pool)
+        self.pool = _worked_examples(pool, "pool")
         self.encoders = dict(encoders or {})
         self._demonstrations = demonstrations
         self._default_encoder = TransformerEncoder()
@@ -70,7 +76,7 @@ class Design:
         """The first k of the user's demonstrations, or else of the built-in ones."""
         if self._demonstrations is None:
             return built_in_demonstrations(self.questions)[: self.k]
-        return load_examples(self._demonstrations)[: self.k]
+        return _worked_examples(self._demonstrations, "demonstrations")[: self.k]
 
     def encoder(self, method: str) -> TokenEncoder:
         """Return a method's own encoder, or the default."""
@@ -97,6 +103,16 @@ class Design:
             "k": self.k,
             "encoders": {name: _describe(encoder) for name, encoder in self.encoders.items()},
         }
+
+
+def _worked_examples(source: Source, option: str) -> list[Example]:
+    """Return examples that a prompt can show, so that none stops a run that is half paid for."""
+    examples = load_examples(source)
+    if not examples:
+        raise ValueError(f"There are no examples in {option}. Give some, or leave the option out.")
+    for example in examples:
+        example_turns(example)
+    return examples
 
 
 def _digest(records: Sequence[object]) -> str:

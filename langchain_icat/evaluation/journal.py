@@ -10,6 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 FORMAT = 1
+_FILES = ("settings.json", "requests.jsonl", "results.jsonl", "summary.json", "report.html")
 
 
 class Log:
@@ -22,7 +23,7 @@ class Log:
         saved = path.read_bytes() if path and path.exists() else b""
         for line in saved.splitlines():
             # A kill can cut the last line short; that record is made again.
-            with suppress(ValueError):
+            with suppress(ValueError, TypeError, KeyError):
                 record = json.loads(line)
                 self._records[record["key"]] = record
         self._separator = "\n" if saved and not saved.endswith(b"\n") else ""
@@ -30,6 +31,10 @@ class Log:
     def get(self, key: str) -> dict[str, Any] | None:
         """Return the record with this key, if there is one."""
         return self._records.get(key)
+
+    def records(self) -> list[dict[str, Any]]:
+        """Return the last record of each key."""
+        return list(self._records.values())
 
     def add(self, key: str, record: dict[str, Any]) -> None:
         """Keep a record, on disk before this returns."""
@@ -44,6 +49,8 @@ class Log:
 @contextmanager
 def claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
     """Hold a folder for one run, unless it has another run's results or is in use."""
+    if folder.is_file():
+        raise ValueError(f"{folder} is a file. Name a folder for the results.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
@@ -58,20 +65,38 @@ def claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
 
 def _check_settings(folder: Path, settings: dict[str, Any]) -> None:
     path = folder / "settings.json"
-    if not any((folder / name).exists() for name in ("requests.jsonl", "results.jsonl")):
-        taken = [n for n in (path.name, "summary.json", "report.html") if (folder / n).exists()]
-        if taken and not _is_ours(path):
-            raise ValueError(f"{folder} already has a {taken[0]}. Choose another folder.")
-        path.write_text(json.dumps(settings, indent=2), encoding="ascii")
-    if not _is_ours(path):
-        raise ValueError(f"{folder} has results without their settings. Choose another folder.")
+    if not _is_ours(path) and (taken := [name for name in _FILES if (folder / name).exists()]):
+        raise ValueError(f"{folder} has a {taken[0]} from elsewhere. Choose another folder.")
+    if not _has_replies(folder):
+        # Nothing is lost, so a mistyped model or address can be put right.
+        for name in _FILES:
+            if name != path.name:
+                (folder / name).unlink(missing_ok=True)
+        draft = folder / ".settings"
+        draft.write_text(json.dumps(settings, indent=2), encoding="ascii")
+        draft.replace(path)
     saved = json.loads(path.read_bytes())
-    changes = [f"{n} {saved.get(n)!r}, not {v!r}" for n, v in settings.items() if saved.get(n) != v]
-    if changes:
+    if changes := list(_changes(saved, settings)):
         raise ValueError(
             f"{folder} holds a run with other settings: {'; '.join(changes)}. Repeat its command "
             "to resume it, or choose another folder."
         )
+
+
+def _changes(saved: dict[str, Any], given: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for name in {**given, **saved}:
+        old, new = saved.get(name), given.get(name)
+        if name == "model" and old and new and len(old) == len(new):
+            for pair in zip(old, new, strict=True):
+                yield from _changes(*pair, prefix="model's ")
+        elif old != new:
+            yield f"{prefix}{name} was {old!r}, and is now {new!r}"
+
+
+def _has_replies(folder: Path) -> bool:
+    return (folder / "requests.jsonl").exists() or any(
+        result.get("status") != "error" for result in Log(folder / "results.jsonl").records()
+    )
 
 
 def _is_ours(settings_file: Path) -> bool:

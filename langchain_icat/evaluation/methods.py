@@ -1,16 +1,18 @@
 """The methods that an evaluation can compare, one row each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from langchain_core.example_selectors import BaseExampleSelector
-
+from langchain_icat.answers import answer_key
 from langchain_icat.chains.prompting import Template
 from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.evaluation import baselines
-from langchain_icat.evaluation.baselines import Example, FixedExamples
+from langchain_icat.evaluation.baselines import Example
 from langchain_icat.evaluation.design import Design
+from langchain_icat.example_text import QUESTION_KEYS, as_text
+from langchain_icat.records import ScoredExample
 from langchain_icat.selectors.base import StoreSelector
 from langchain_icat.selectors.cosine import KNNExampleSelector, MMRExampleSelector
 from langchain_icat.selectors.ftd import FTDExampleSelector
@@ -22,44 +24,67 @@ _MAX_CLUSTERED = 1000
 
 # Has the model reason about questions by zero-shot CoT, and returns what it wrote as examples.
 Reasoner = Callable[[Sequence[EvaluationQuestion]], list[Example]]
-SelectorFactory = Callable[[Design, str, Reasoner], BaseExampleSelector]
+# Returns the examples for a question's text.
+Selection = Callable[[str], list[ScoredExample]]
+SelectionFactory = Callable[[Design, str, Reasoner], Selection]
 
 
 @dataclass(frozen=True)
 class Method:
     """Where a method's examples come from, and its prompt if that is not ICAT's."""
 
-    selector: SelectorFactory
+    selection: SelectionFactory
     prompt: Template | None = None
     is_grounded: bool = False
 
 
-def _demonstrating(style: Callable[[Example], Example]) -> SelectorFactory:
-    return lambda design, *_: FixedExamples([style(e) for e in design.demonstrations])
+def _others(examples: Iterable[ScoredExample], question: str) -> list[ScoredExample]:
+    """Drop the examples that ask this question, whatever their case and punctuation."""
+    asked = answer_key(question)
+    return [
+        scored
+        for scored in examples
+        if all(answer_key(as_text(scored.example.get(key))) != asked for key in QUESTION_KEYS)
+    ]
+
+
+def _fixed(examples: Iterable[Example]) -> Selection:
+    return partial(_others, [ScoredExample(example, None) for example in examples])
+
+
+def _demonstrating(style: Callable[[Example], Example]) -> SelectionFactory:
+    return lambda design, *_: _fixed(map(style, design.demonstrations))
 
 
 def _selecting(
     kind: type[StoreSelector], options: Callable[[Design], dict[str, Any]] = lambda _: {}
-) -> SelectorFactory:
-    def make(design: Design, name: str, _: Reasoner) -> BaseExampleSelector:
-        selector = kind(design.store(name), k=design.k, exclude_question=True, **options(design))
+) -> SelectionFactory:
+    def make(design: Design, name: str, _: Reasoner) -> Selection:
+        selector = kind(design.store(name), exclude_question=True, **options(design))
+
+        def select(question: str, count: int = design.k) -> list[ScoredExample]:
+            found = selector.select_with_scores(question, k=count)
+            kept = _others(found, question)
+            is_enough = len(kept) >= design.k or len(found) < count
+            return kept[: design.k] if is_enough else select(question, 2 * count)
+
         # Indexing happens here, where it is not counted as the first question's time.
-        selector.select_with_scores(design.sample[0].question)
-        return selector
+        select(design.sample[0].question)
+        return select
 
     return make
 
 
-def _auto_cot(design: Design, name: str, reason: Reasoner) -> BaseExampleSelector:
+def _auto_cot(design: Design, name: str, reason: Reasoner) -> Selection:
     questions = design.questions[-_MAX_CLUSTERED:]
     texts = [question.question for question in questions]
     central = baselines.cluster_representatives(texts, design.k, design.encoder(name), design.seed)
-    return FixedExamples(reason([questions[index] for index in central]))
+    return _fixed(reason([questions[index] for index in central]))
 
 
 METHODS = {
     "few-shot": Method(_demonstrating(baselines.without_reasoning), baselines.DIRECT_PROMPT),
-    "zero-shot-cot": Method(lambda *_: FixedExamples([]), baselines.ZERO_SHOT_PROMPT),
+    "zero-shot-cot": Method(lambda *_: _fixed([]), baselines.ZERO_SHOT_PROMPT),
     "few-shot-cot": Method(_demonstrating(baselines.as_chain_of_thought), baselines.COT_PROMPT),
     "self-ask": Method(_demonstrating(baselines.as_self_ask), baselines.SELF_ASK_PROMPT),
     "auto-cot": Method(_auto_cot, baselines.COT_PROMPT),

@@ -9,12 +9,13 @@ from langchain_core.runnables import RunnableLambda
 
 from langchain_icat.chains.chain import prepare_model
 from langchain_icat.chains.conversation import Conversation
+from langchain_icat.chains.pipelines import text_pipeline
 from langchain_icat.chains.wrappers import Model
 from langchain_icat.datasets.sources import Source
 from langchain_icat.evaluation.design import Design, DesignOptions
 from langchain_icat.evaluation.journal import Log, claimed
 from langchain_icat.evaluation.methods import check_methods
-from langchain_icat.evaluation.recording import model_settings
+from langchain_icat.evaluation.model_settings import model_settings
 from langchain_icat.evaluation.report import render_report
 from langchain_icat.evaluation.summary import summarise
 from langchain_icat.evaluation.trials import Trials
@@ -55,6 +56,9 @@ def evaluate(
     """
     concurrency = whole_number(concurrency, "concurrency", 1)
     prepared = prepare_model(model, paper_sampling)
+    if text_pipeline(model) is not None:
+        # Threads would only take turns at one local model, and each be timed for all.
+        concurrency = 1
     design = Design(target, **options)
     check_methods(design)
     folder = Path(out).expanduser()
@@ -72,8 +76,8 @@ def evaluate(
 def estimate_cost(target: Source, **options: Unpack[DesignOptions]) -> dict[str, Any]:
     """Return the requests and prompt tokens of a whole run, without calling a model.
 
-    The arguments are those of `evaluate`. Tokens are counted at four bytes each. Both figures are
-    floors: follow-ups, and the grounded method's steps past the first, depend on the replies.
+    The arguments are those of `evaluate`. Tokens are counted at four bytes each. What depends on
+    the replies comes on top: follow-ups, auto-CoT's reasoning, and grounded steps past the first.
     """
     design = Design(target, **options)
     check_methods(design)
@@ -92,5 +96,5 @@ def _method_cost(design: Design) -> dict[str, int]:
         sizes.append(estimate_tokens(prompt.to_string()))
         return "[Final Answer]: unknown"
 
-    Trials(design, RunnableLambda(count), Log(), Log()).run(concurrency=1)
+    Trials(design, RunnableLambda(count), Log(), Log()).run(1, f"Counting {design.methods[0]}")
     return {"requests": len(sizes), "prompt_tokens": sum(sizes)}

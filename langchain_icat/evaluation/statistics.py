@@ -43,7 +43,7 @@ def compare_methods(verdicts: Mapping[str, Sequence[bool]]) -> list[dict[str, An
 def _verdict(pair: Mapping[str, Any]) -> str:
     lead = pair["only_a"] - pair["only_b"]
     if not lead:
-        return f"{pair['a']} and {pair['b']} tie; any real difference is hidden by chance."
+        return f"{pair['a']} and {pair['b']} tie. Chance could be hiding a real difference."
     ahead, behind = (pair["a"], pair["b"]) if lead > 0 else (pair["b"], pair["a"])
     doubt = "could be chance" if pair["could_be_chance"] else "is unlikely to be chance"
     among = " among so many pairs" if pair["could_be_chance"] and pair["p_value"] < _LEVEL else ""

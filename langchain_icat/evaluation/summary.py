@@ -21,14 +21,15 @@ def trial_scores(design: Design, trial: Trial) -> Scores:
 
 def summarise(design: Design, trials: Sequence[Trial]) -> dict[str, Any]:
     """Return the figures of each method and the comparison of each pair, as JSON values."""
-    target = design.sample[0].source
+    target = design.name
     methods, verdicts = {}, {}
     for name in design.methods:
         own = [trial for trial in trials if trial.method == name]
         scores = [trial_scores(design, trial) for trial in own]
         methods[name] = {**_accuracy(scores), **_costs(own), "paper": paper_accuracy(target, name)}
         verdicts[name] = [each.correct for each in scores]
-    return {"target": target, "methods": methods, "comparisons": compare_methods(verdicts)}
+    head = {"target": target, "n": len(design.sample), "seed": design.seed, "k": design.k}
+    return {**head, "methods": methods, "comparisons": compare_methods(verdicts)}
 
 
 def _accuracy(scores: Sequence[Scores]) -> dict[str, Any]:

@@ -1,16 +1,19 @@
 """Put each question to each method."""
 
+import threading
 import time
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from functools import partial
-from multiprocessing.pool import ThreadPool
 from typing import Any, Literal
 
 from langchain_core.documents import Document
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.exceptions import OutputParserException
 from langchain_core.runnables import RunnableLambda
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+from tqdm import tqdm
 
 from langchain_icat.chains.chain import create_icat_chain
 from langchain_icat.chains.wrappers import Model
@@ -18,16 +21,15 @@ from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.evaluation.baselines import Example, as_chain_of_thought
 from langchain_icat.evaluation.design import Design
 from langchain_icat.evaluation.journal import Log
-from langchain_icat.evaluation.methods import METHODS
+from langchain_icat.evaluation.methods import METHODS, Selection
 from langchain_icat.evaluation.recording import ProviderError, RecordedModel
 from langchain_icat.evaluation.retrieval import PassageIndex
-from langchain_icat.quiet import progress_bar
-from langchain_icat.records import ICATResult
-from langchain_icat.selectors.any_selector import scored_examples
+from langchain_icat.evaluation.workers import outcomes
+from langchain_icat.records import ICATResult, ScoredExample
 
 # So many failures before any success end a run, if they are of a kind that waiting will not mend.
 _FAILURES_TO_GIVE_UP = 10
-_HOPELESS_STATUSES = (None, 401, 403, 404)
+_HOPELESS_STATUSES = (401, 403, 404)
 
 
 class Trial(BaseModel):
@@ -53,69 +55,87 @@ class Trials:
         self._model = model
         self._requests = requests
         self._results = results
-        self._failures: list[BaseException | None] = []
+        self._hopeless: list[BaseException] = []
+        self._stop = threading.Event()
 
-    def run(self, concurrency: int) -> list[Trial]:
+    def run(self, concurrency: int, activity: str = "Asking") -> list[Trial]:
         """Return every trial, in order of question."""
         design = self._design
         keys = [(name, number) for number in range(len(design.sample)) for name in design.methods]
         done = {key: trial for key in keys if (trial := self._finished(*key))}
         waiting = [key for key in keys if key not in done]
-        selectors = {name: self._selector(name) for name in dict(waiting)}
-        # Its threads are daemons, so Ctrl-C does not wait for requests under way.
-        with ThreadPool(concurrency) as threads, progress_bar("Asking", len(keys), "answer") as bar:
-            bar.update(len(done))
-            for trial in threads.imap_unordered(lambda key: self._try(selectors, *key), waiting):
+        selections = {name: self._selection(name) for name in dict(waiting)}
+        has_succeeded, errors = bool(done), 0
+        trials = outcomes(lambda key: self._try(selections, *key), waiting, concurrency, self._stop)
+        bar = tqdm(desc=activity, total=len(keys), initial=len(done), disable=None, leave=False)
+        with bar, closing(trials):
+            for trial in trials:
                 done[trial.method, trial.number] = trial
+                has_succeeded |= trial.status != "error"
+                if trial.status == "error":
+                    bar.set_postfix(errors=(errors := errors + 1), refresh=False)
                 bar.update()
-                if all(t.status == "error" for t in done.values()):
-                    self._give_up_if_hopeless()
+                if not has_succeeded and len(self._hopeless) >= _FAILURES_TO_GIVE_UP:
+                    raise self._hopeless[-1]
         return [done[key] for key in keys]
 
     def _finished(self, name: str, number: int) -> Trial | None:
-        saved = self._results.get(f"{name}/{number}")
-        return Trial.model_validate(saved) if saved and saved["status"] != "error" else None
+        with suppress(ValidationError):
+            trial = Trial.model_validate(self._results.get(f"{name}/{number}"))
+            return None if trial.status == "error" else trial
+        return None
 
-    def _selector(self, name: str) -> BaseExampleSelector:
-        return METHODS[name].selector(self._design, name, partial(self._reason_about, name))
+    def _selection(self, name: str) -> Selection:
+        try:
+            return METHODS[name].selection(self._design, name, partial(self._reason_about, name))
+        except ProviderError as error:
+            return partial(_fail, error)
 
     def _reason_about(self, name: str, questions: Sequence[EvaluationQuestion]) -> list[Example]:
-        selector = self._selector("zero-shot-cot")
-        examples = []
+        examples, failure = [], None
         for question in questions:
-            model = RecordedModel(self._model, self._requests, f"{name}/demonstration")
-            chain = create_icat_chain(model, selector, prompt=METHODS["zero-shot-cot"].prompt)
+            model = RecordedModel(self._model, self._requests, f"{name}/demonstration", self._stop)
+            chain = create_icat_chain(model, _Chosen([]), prompt=METHODS["zero-shot-cot"].prompt)
             try:
                 result = chain.invoke(_asked(question))
-            except OutputParserException:
+            except (OutputParserException, ProviderError) as error:
+                failure = error if isinstance(error, ProviderError) else failure
                 continue
-            except ProviderError as error:
-                raise error.__cause__ or error from None
             worked = {**_asked(question), "reasoning": result.text, "answer": result.answer}
             examples.append(as_chain_of_thought(worked))
+        if failure and not examples:
+            raise failure
+        if len(examples) < len(questions):
+            warnings.warn(
+                f"{name} has {len(examples)} of its {len(questions)} demonstrations: the model's "
+                "replies for the others failed or were unreadable.",
+                stacklevel=1,
+            )
         return examples
 
-    def _try(self, selectors: dict[str, BaseExampleSelector], name: str, number: int) -> Trial:
+    def _try(self, selections: Mapping[str, Selection], name: str, number: int) -> Trial:
         method, question = METHODS[name], self._design.sample[number]
-        model = RecordedModel(self._model, self._requests, f"{name}/{number}")
+        model = RecordedModel(self._model, self._requests, f"{name}/{number}", self._stop)
         index = retriever = None
         found: list[Document] = []
         if method.is_grounded:
             index = PassageIndex(question.passages, self._design.encoder(name))
             retriever = RunnableLambda(partial(_search_and_keep, index, found))
-        chain = create_icat_chain(model, selectors[name], prompt=method.prompt, retriever=retriever)
         start = time.perf_counter()
-        outcome: dict[str, Any]
+        examples: list[ScoredExample] = []
+        outcome: dict[str, Any] = {"status": "answered"}
         try:
-            outcome = {"status": "answered", "result": chain.invoke(_asked(question))}
+            examples = selections[name](question.question)
+            chosen = _Chosen(examples)
+            chain = create_icat_chain(model, chosen, prompt=method.prompt, retriever=retriever)
+            result = chain.invoke(_asked(question))
         except (OutputParserException, ProviderError) as error:
             failed = isinstance(error, ProviderError)
-            self._failures += [error.__cause__] if failed else []
-            examples = scored_examples(selectors[name], {"question": question.question})
-            text = "\n".join(reply.text for reply in model.replies)
+            if failed and error.__cause__ and _is_hopeless(error.__cause__):
+                self._hopeless.append(error.__cause__)
+            result = ICATResult(text="\n".join(reply.text for reply in model.replies))
             outcome = {
                 "status": "error" if failed else "unreadable",
-                "result": ICATResult(text=text, examples=examples),
                 "problem": str(error).partition("\nFor troubleshooting")[0],
             }
         usages = [reply.usage_metadata for reply in model.replies if reply.usage_metadata]
@@ -123,6 +143,7 @@ class Trials:
             method=name,
             number=number,
             **outcome,
+            result=result.model_copy(update={"examples": examples}),
             requests=len(model.replies),
             input_tokens=sum(usage["input_tokens"] for usage in usages) if usages else None,
             output_tokens=sum(usage["output_tokens"] for usage in usages) if usages else None,
@@ -132,14 +153,30 @@ class Trials:
         self._results.add(f"{name}/{number}", trial.model_dump())
         return trial
 
-    def _give_up_if_hopeless(self) -> None:
-        hopeless = [
-            error
-            for error in self._failures
-            if error and getattr(error, "status_code", None) in _HOPELESS_STATUSES
-        ]
-        if len(hopeless) >= _FAILURES_TO_GIVE_UP:
-            raise hopeless[-1]
+
+class _Chosen(BaseExampleSelector):
+    """Hands the chain the examples that a method has already chosen."""
+
+    def __init__(self, examples: Sequence[ScoredExample]) -> None:
+        self._examples = [example for example, _ in examples]
+
+    def add_example(self, example: Example) -> None:
+        self._examples.append(example)
+
+    def select_examples(self, input_variables: Mapping[str, Any]) -> list[Example]:
+        return self._examples
+
+
+def _fail(error: ProviderError, _: str) -> list[ScoredExample]:
+    raise ProviderError(f"No demonstration could be made. {error}") from error.__cause__
+
+
+def _is_hopeless(error: BaseException) -> bool:
+    # By name, because providers' clients are split between httpx and httpx2.
+    if isinstance(error, ConnectionRefusedError) or type(error).__name__ == "ConnectError":
+        return True
+    status = getattr(error, "status_code", None) or getattr(error, "code", None)
+    return status in _HOPELESS_STATUSES or bool(error.__cause__ and _is_hopeless(error.__cause__))
 
 
 def _search_and_keep(index: PassageIndex, found: list[Document], query: str) -> list[Document]:
