@@ -2,15 +2,42 @@
 
 from typing import Any
 
+import numpy as np
+from langchain_core.documents import Document
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.runnables import Runnable
 from langgraph.constants import TAG_NOSTREAM
+from pydantic_core import to_jsonable_python
 
-from langchain_icat.records import ICATResult
+from langchain_icat.records import Decomposition, ICATResult
+
+Chain = Runnable[Any, Decomposition] | Runnable[Any, ICATResult]
 
 
-def unstreamed(chain: Runnable[Any, ICATResult]) -> Runnable[Any, ICATResult]:
+def unstreamed(chain: Chain) -> Chain:
     """Return the chain, tagged so that its model's tokens stay out of the graph's stream."""
     if not isinstance(chain, Runnable) or isinstance(chain, BaseLanguageModel):
         raise TypeError(f"{type(chain).__name__} is not a chain. Pass create_icat_chain(model).")
     return chain.with_config(tags=[TAG_NOSTREAM])
+
+
+def storable(output: object) -> ICATResult:
+    """Return a chain's output as a result that a checkpointer can store."""
+    # `prompt | model | parser` gives a bare Decomposition.
+    if not isinstance(output, Decomposition):
+        raise TypeError(
+            f"The chain returned {output!r:.60}, not an ICATResult. Pass create_icat_chain(model)."
+        )
+    result = output if isinstance(output, ICATResult) else ICATResult(**dict(output))
+    steps = [s.model_copy(update={"sources": [*map(_plain, s.sources)]}) for s in result.steps]
+    return result.model_copy(update={"steps": steps})
+
+
+def _plain(source: Document) -> Document:
+    # Rerankers put NumPy scores in the metadata, and saving one would end the graph's run.
+    metadata = to_jsonable_python(
+        source.metadata,
+        bytes_mode="base64",
+        fallback=lambda v: v.tolist() if isinstance(v, np.generic | np.ndarray) else str(v),
+    )
+    return source.model_copy(update={"metadata": metadata})

@@ -8,6 +8,7 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.runnables import ensure_config
 
 from langchain_icat.example_text import render_examples
 from langchain_icat.records import ScoredExample
@@ -29,7 +30,6 @@ _REMEMBERED_QUESTIONS = 1024
 
 @dataclass
 class _Selection:
-    question: str
     examples: Sequence[ScoredExample] | None = None
 
 
@@ -46,17 +46,17 @@ class ICATMiddleware(AgentMiddleware[Any, Any]):
     def __init__(self, selector: BaseExampleSelector) -> None:
         super().__init__()
         self._selector = check_selector(selector)
-        self._selections = lru_cache(_REMEMBERED_QUESTIONS)(lambda _, text: _Selection(text))
+        self._selections = lru_cache(_REMEMBERED_QUESTIONS)(lambda *key: _Selection())
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         """Call the model with the examples."""
-        selection = self._selection(request)
-        if selection.examples is None:
-            variables = question_variables(self._selector, selection.question)
-            selection.examples = scored_examples(self._selector, variables)
-        return handler(_with_examples(request, selection.examples))
+        question, selection = self._selection(request)
+        if (examples := selection.examples) is None:
+            variables = question_variables(self._selector, question)
+            selection.examples = examples = scored_examples(self._selector, variables)
+        return handler(_with_examples(request, examples))
 
     async def awrap_model_call(
         self,
@@ -64,18 +64,24 @@ class ICATMiddleware(AgentMiddleware[Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
         """The async twin of `wrap_model_call`."""
-        selection = self._selection(request)
-        if selection.examples is None:
-            variables = question_variables(self._selector, selection.question)
-            selection.examples = await ascored_examples(self._selector, variables)
-        return await handler(_with_examples(request, selection.examples))
+        question, selection = self._selection(request)
+        if (examples := selection.examples) is None:
+            variables = question_variables(self._selector, question)
+            selection.examples = examples = await ascored_examples(self._selector, variables)
+        return await handler(_with_examples(request, examples))
 
-    def _selection(self, request: ModelRequest[Any]) -> _Selection:
+    def _selection(self, request: ModelRequest[Any]) -> tuple[str, _Selection]:
         latest = next((m for m in reversed(request.messages) if isinstance(m, HumanMessage)), None)
-        if latest is None or not latest.text.strip():
-            return _Selection("", examples=())
-        # By id as well, so that the same words asked later see what the pool has gained.
-        return self._selections(latest.id, latest.text[:MAX_QUESTION_CHARACTERS])
+        question = "" if latest is None else latest.text[:MAX_QUESTION_CHARACTERS]
+        if latest is None or not question.strip():
+            return question, _Selection(examples=())
+        # A client may choose a message's id, so that alone does not tell two runs apart.
+        thread = str(ensure_config()["configurable"].get("thread_id"))
+        selection = self._selections(thread, latest.id, hash(question))
+        if request.messages[-1] is latest:
+            # A run begins. If it sends a message again, the pool or the config may have changed.
+            selection.examples = None
+        return question, selection
 
 
 def _with_examples(

@@ -6,13 +6,12 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
-from langchain_icat.agents.inner_chain import unstreamed
-from langchain_icat.records import ICATResult
+from langchain_icat.agents.inner_chain import Chain, storable, unstreamed
 
 Update = dict[str, list[AIMessage]]
 
 
-def create_icat_node(chain: Runnable[Any, ICATResult]) -> Runnable[Any, Update]:
+def create_icat_node(chain: Chain) -> Runnable[Any, Update]:
     """Return a node that answers the last user message of `{"messages": [...]}`.
 
     Earlier messages are its context. It returns `{"messages": [reply]}`, where the reply's
@@ -41,9 +40,10 @@ def _messages(state: Any) -> Any:
     return state["messages"]
 
 
-def _update(result: ICATResult) -> Update:
+def _update(output: object) -> Update:
+    result = storable(output)
     # Examples would swell every checkpoint, and a checkpointer restores only plain data unasked.
-    details = result.model_dump(mode="json", exclude={"examples", "usage"}, fallback=str)
+    details = result.model_dump(mode="json", exclude={"examples", "usage"})
     reply = AIMessage(
         result.answer, response_metadata={"icat": details}, usage_metadata=result.usage
     )

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.errors import GraphBubbleUp
 from pydantic import BaseModel, Field
 
-from langchain_icat.agents.inner_chain import unstreamed
+from langchain_icat.agents.inner_chain import Chain, storable, unstreamed
 from langchain_icat.records import ICATResult
 
 _DESCRIPTION = (
@@ -19,6 +17,7 @@ _DESCRIPTION = (
     "Returns the answer and the steps that led to it."
 )
 _BRIEF_CHARACTERS = 400
+_SHOWN_STEPS = 12
 
 
 class _Arguments(BaseModel):
@@ -29,7 +28,7 @@ class _Arguments(BaseModel):
 
 
 def create_icat_tool(
-    chain: Runnable[Any, ICATResult],
+    chain: Chain,
     *,
     name: str = "answer_complex_question",
     description: str = _DESCRIPTION,
@@ -52,13 +51,13 @@ def create_icat_tool(
 
     def answer(question: str, context: str | None = None) -> tuple[str, ICATResult]:
         with _reported_to_agent():
-            result = inner.invoke({"question": question, "context": context})
-        return _content(result), result
+            output = inner.invoke({"question": question, "context": context})
+        return _content_and_artifact(output)
 
     async def aanswer(question: str, context: str | None = None) -> tuple[str, ICATResult]:
         with _reported_to_agent():
-            result = await inner.ainvoke({"question": question, "context": context})
-        return _content(result), result
+            output = await inner.ainvoke({"question": question, "context": context})
+        return _content_and_artifact(output)
 
     return StructuredTool(
         name=name,
@@ -84,18 +83,22 @@ def _reported_to_agent() -> Iterator[None]:
         raise ToolException(f"Could not answer. {type(error).__name__}: {cause}") from error
 
 
-def _content(result: ICATResult) -> str:
+def _content_and_artifact(output: object) -> tuple[str, ICATResult]:
+    result = storable(output)
     lines = [f"Answer: {result.answer}"]
-    for number, step in enumerate(result.steps, start=1):
-        note = " (no documents found)" if step.nothing_retrieved else ""
-        lines.append(
-            f"{number}. {_brief(step.question)} {_brief(step.answer or '')}".strip() + note
-        )
+    for number, step in enumerate(result.steps[:_SHOWN_STEPS], start=1):
+        note = "(no documents found)" if step.nothing_retrieved else ""
+        parts = (f"{number}.", _brief(step.question), _brief(step.answer or ""), note)
+        lines.append(" ".join(filter(None, parts)))
+    if left_out := result.steps[_SHOWN_STEPS:]:
+        lines.append(f"… and {len(left_out)} more.")
     if result.rationale:
         lines.append(f"Reasoning: {_brief(result.rationale)}")
+    if result.stopped_early:
+        lines.append("The search was stopped before the model was done, so this may be a guess.")
     if result.used_sub_answer:
         lines.append("The model gave no final answer; this is its last sub-answer.")
-    return "\n".join(lines)
+    return "\n".join(lines), result
 
 
 def _brief(text: str) -> str:

@@ -1,26 +1,26 @@
 """Answer hop by hop: the model asks, a retriever finds passages, the model reads them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable
 
-from langchain_icat.answers import answer_key
 from langchain_icat.chains.answering import FINAL_LINE_REQUEST, Recovery, conclude
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.effects import Ask, Call, Plan, Show
-from langchain_icat.chains.hops import hop_exchange
-from langchain_icat.chains.passages import as_documents, read_sub_answer, reading_prompt
+from langchain_icat.chains.hops import hop_exchange, read_turn
+from langchain_icat.chains.passages import as_documents, fitted_reading, read_sub_answer
 from langchain_icat.chains.prompting import Prompter
 from langchain_icat.chains.questions import Question
 from langchain_icat.parsing import (
     MissingAnswerError,
+    RefusalError,
     TruncatedReplyError,
     parse_reply,
-    read_reply,
     visible_text,
 )
+from langchain_icat.parsing.endings import EndingKind, find_ending
 from langchain_icat.records import ICATResult, ScoredExample, Step
 
 
@@ -41,26 +41,29 @@ class Grounding:
         texts: list[str] = []
         stopped_early = None
         while True:
-            prompt = _next_prompt(opening, steps, must_end=stopped_early is not None)
+            prompt = self._next_prompt(question, opening, examples, steps, bool(stopped_early))
             reply = yield Ask(prompt)
             if stopped_early:
                 break
-            planned = read_reply(_complete_text(reply))
-            asked = {answer_key(step.question) for step in steps}
-            new = [s.question for s in planned.steps if answer_key(s.question) not in asked]
-            if not steps and not new:
-                # An answer given at once would be from memory, so look the question itself up.
-                new = [question.text]
-            if not new and (planned.answer or not planned.steps):
+            turn = read_turn(_complete_text(reply), question.text, steps)
+            # An answer given at once would be from memory, so look the question itself up.
+            wanted = turn.sub_question or (None if steps else question.text)
+            if wanted is None and not turn.only_repeats:
                 break
             texts.append(str(reply.text))
-            if not new or len(steps) == self.max_steps:
-                stopped_early = "step_limit" if new else "repeated_question"
+            if wanted is None or len(steps) == self.max_steps:
+                stopped_early = "step_limit" if wanted else "repeated_question"
                 continue
-            step, text = yield from self._look_up(question, steps, new[0], opening.sample)
+            step, text = yield from self._look_up(question, steps, wanted, opening.sample)
             steps, texts = [*steps, step], [*texts, text]
             yield Show(ICATResult(steps=steps, text="\n".join(texts), examples=examples))
-        result = yield from conclude(prompt, reply, self.recovery, steps[-1].answer)
+        last = steps[-1].answer
+        # Without a sub-answer from the documents, the fallback would take one from memory.
+        recovery = self.recovery if last else replace(self.recovery, sub_answer_fallback=False)
+        try:
+            result = yield from conclude(prompt, reply, recovery, last)
+        except MissingAnswerError as error:
+            raise self._unfinished(error, stopped_early, texts) from error
         return result.model_copy(
             update={
                 "steps": steps,
@@ -70,23 +73,52 @@ class Grounding:
             }
         )
 
+    def _next_prompt(
+        self,
+        question: Question,
+        opening: Conversation,
+        examples: list[ScoredExample],
+        steps: list[Step],
+        must_end: bool,
+    ) -> Conversation:
+        """Return the dialogue so far. As it grows, the farthest examples make room."""
+        prompt = _continued(opening, steps, must_end)
+        while examples and not self.prompter.fits(prompt):
+            shorter, examples = self.prompter.build(question, examples[:-1])
+            prompt = _continued(shorter, steps, must_end)
+        return prompt.model_copy(update={"sample": opening.sample})
+
     def _look_up(
         self, question: Question, steps: list[Step], sub_question: str, sample: int
     ) -> Plan[tuple[Step, str]]:
         found = as_documents((yield Call(self.retriever, sub_question)))
-        prompt = reading_prompt(question, steps, sub_question, found)
-        while len(found) > 1 and not self.prompter.fits(prompt):
-            found = found[:-1]
-            prompt = reading_prompt(question, steps, sub_question, found)
+        prompt, read = fitted_reading(question, steps, sub_question, found, self.prompter.fits)
         reply = yield Ask(prompt.model_copy(update={"sample": sample}))
-        answer = read_sub_answer(_complete_text(reply))
-        step = Step(
-            question=sub_question, answer=answer, sources=found, nothing_retrieved=not found
-        )
+        try:
+            answer = read_sub_answer(_complete_text(reply), sub_question, read)
+        except RefusalError:
+            # "I cannot provide information on that" is how models say that the passages lack it.
+            if find_ending(reply).kind is EndingKind.REFUSAL:
+                raise
+            answer = None
+        step = Step(question=sub_question, answer=answer, sources=read, nothing_retrieved=not read)
         return step, str(reply.text)
 
+    def _unfinished(
+        self, error: MissingAnswerError, stopped_early: str | None, texts: list[str]
+    ) -> MissingAnswerError:
+        cause = {
+            "step_limit": f"The model was still asking after max_steps={self.max_steps}. ",
+            "repeated_question": "The model repeated a sub-question and was told to conclude. ",
+            None: "",
+        }[stopped_early]
+        return MissingAnswerError(
+            cause + str(error).splitlines()[0],
+            llm_output="\n".join([*texts, error.llm_output or ""]),
+        )
 
-def _next_prompt(opening: Conversation, steps: list[Step], must_end: bool) -> Conversation:
+
+def _continued(opening: Conversation, steps: list[Step], must_end: bool) -> Conversation:
     prompt = opening
     for number, step in enumerate(steps, start=1):
         prompt = prompt.continued(*hop_exchange(number, step))

@@ -3,9 +3,11 @@
 Examples are shown as the same dialogue, which even a small model then keeps to.
 """
 
+import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from langchain_icat.answers import answer_key
 from langchain_icat.example_text import example_turns
 from langchain_icat.parsing import read_reply
 from langchain_icat.parsing.rendering import render_reasoning, render_reply
@@ -28,6 +30,35 @@ _DEMONSTRATION = {
     ),
     "answer": "the Seine",
 }
+# How StrategyQA's examples, and models that imitate them, refer to an earlier answer.
+_REFERENCE = re.compile(r"(?<!\w)#(\d{1,3})\b|[\[<{]answer ?#?(\d{1,3})[\]>}]", re.IGNORECASE)
+
+
+class Turn(NamedTuple):
+    """What the model does with its turn.
+
+    Attributes:
+        sub_question: The first that it asks and that has not been looked up.
+        only_repeats: Whether it neither asks a new one nor answers, but asks an old one again.
+    """
+
+    sub_question: str | None
+    only_repeats: bool
+
+
+def read_turn(text: str, question: str, steps: Sequence[Step]) -> Turn:
+    """Read a reply in the dialogue. Answers that the model gives itself count for nothing."""
+    reply = read_reply(text)
+    asked = [_one_line(step.question) for step in reply.steps]
+    if asked and answer_key(asked[0]) == answer_key(question) and (asked[1:] or reply.answer):
+        # A heading that restates the user's question.
+        del asked[0]
+    if not asked and not reply.answer and "\n" not in text.strip() and text.strip().endswith("?"):
+        asked = [text.strip()]
+    known = {answer_key(step.question) for step in steps}
+    written_out = (_with_answers(each, question, steps) for each in asked)
+    new = next((each for each in written_out if answer_key(each) not in known), None)
+    return Turn(new, only_repeats=bool(asked) and new is None and not reply.answer)
 
 
 def hop_exchange(number: int, step: Step) -> tuple[str, str]:
@@ -56,3 +87,25 @@ def _dialogue(example: Mapping[str, Any]) -> list[tuple[str, str]]:
     ending = render_reply(render_reasoning(rationale=parts.rationale), parts.answer)
     texts = [asked, *(text for exchange in exchanges for text in exchange), ending]
     return list(zip(texts[::2], texts[1::2], strict=True))
+
+
+def _one_line(sub_question: str) -> str:
+    """Return a sub-question without the remarks on the lines below it."""
+    return " ".join(re.split(r"(?<=\?)[ \t\r]*\n", sub_question, maxsplit=1)[0].split())
+
+
+def _with_answers(sub_question: str, question: str, steps: Sequence[Step]) -> str:
+    """Write earlier answers in, since a retriever can make nothing of "Where was #1 born?"."""
+    # In "the #1 single of 1984" it is no reference.
+    said = " ".join([question, *(f"{step.question} {step.answer}" for step in steps)])
+    literal = {found[0] for found in _REFERENCE.finditer(said)}
+    answers = {
+        number: step.answer
+        for number, step in enumerate(steps, start=1)
+        if step.answer and answer_key(step.answer) != "unknown"
+    }
+
+    def answer(found: re.Match[str]) -> str:
+        return found[0] if found[0] in literal else answers.get(int(found[1] or found[2]), found[0])
+
+    return _REFERENCE.sub(answer, sub_question)

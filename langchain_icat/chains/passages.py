@@ -1,15 +1,18 @@
 """Have the model answer one sub-question from retrieved passages."""
 
 import re
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
+from langchain_icat.answers import answer_key
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.questions import Question
 from langchain_icat.example_text import render_question
 from langchain_icat.parsing import read_reply
+from langchain_icat.parsing.markers import Role, find_label
 from langchain_icat.parsing.rendering import render_reasoning
 from langchain_icat.records import Step
 
@@ -24,6 +27,9 @@ _DEMONSTRATION = (
     "Which river does the Vltava flow into?",
     "[Answer]: the Elbe",
 )
+_MARKED_TEXT = re.compile(r"\[(?:Question|Answer|Final Answer|Rationale)(?: \d{1,6})?\]:.*")
+# A sub-answer is repeated in every later prompt, so a model that rambles is cut short.
+_MAX_ANSWER_CHARACTERS = 1000
 
 
 def as_documents(found: object) -> list[Document]:
@@ -35,29 +41,83 @@ def as_documents(found: object) -> list[Document]:
     return [Document(item) if isinstance(item, str) else item for item in found]
 
 
-def reading_prompt(
+def fitted_reading(
+    question: Question,
+    steps: Sequence[Step],
+    sub_question: str,
+    documents: list[Document],
+    fits: Callable[[Conversation], bool],
+) -> tuple[Conversation, list[Document]]:
+    """Return the prompt that asks for one sub-answer, and the documents that fit in it."""
+
+    def prompt(shown: Sequence[Document]) -> Conversation:
+        return _reading_prompt(question, steps, sub_question, shown)
+
+    def start_of_first(length: int) -> Conversation:
+        text = documents[0].page_content[:length]
+        return prompt([documents[0].model_copy(update={"page_content": text})])
+
+    while len(documents) > 1 and not fits(prompt(documents)):
+        documents = documents[:-1]
+    if not documents or fits(prompt(documents)):
+        return prompt(documents), documents
+    lengths = range(1, len(documents[0].page_content))
+    longest = bisect_left(lengths, True, key=lambda length: not fits(start_of_first(length)))
+    if not longest:
+        raise ValueError(
+            "max_prompt_tokens leaves no room for a passage. Raise it, or shorten the context."
+        )
+    return start_of_first(longest), documents
+
+
+def read_sub_answer(text: str, sub_question: str, documents: Sequence[Document]) -> str | None:
+    """Return the answer in the reply to that prompt, marked or not, on one line."""
+
+    def unless_quoted(marked: re.Match[str]) -> str:
+        return "" if any(marked[0].strip() in d.page_content for d in documents) else marked[0]
+
+    own = _MARKED_TEXT.sub(unless_quoted, text).strip() or text.strip()
+    answer = " ".join((_stated_answer(own, sub_question) or "").split())
+    if len(answer) > _MAX_ANSWER_CHARACTERS:
+        return f"{answer[:_MAX_ANSWER_CHARACTERS]}…"
+    return answer or None
+
+
+def _stated_answer(text: str, sub_question: str) -> str | None:
+    reply = read_reply(text)
+    for step in reply.steps:
+        if step.answer and answer_key(step.question) == answer_key(sub_question):
+            return step.answer
+    lines = text.split("\n")
+    roles = [label.role if (label := find_label(line)) else None for line in lines]
+    asks = (n for n, role in enumerate(roles) if role in (Role.QUESTION, Role.SUB_QUESTION))
+    end = next(asks, len(lines))
+    for start, role in enumerate(roles[:end]):
+        if role in (Role.ANSWER, Role.SUB_ANSWER):
+            # Under a question, the parser takes it for that one's answer, whatever follows.
+            marked = read_reply("\n".join(["[Question 1]: ?", *lines[start:]]))
+            return marked.steps[0].answer or marked.answer
+    lead = read_reply("\n".join(lines[:end]))
+    last = next((step.answer for step in reversed(reply.steps) if step.answer), None)
+    return lead.answer or lead.rationale or reply.answer or last
+
+
+def _reading_prompt(
     question: Question, steps: Sequence[Step], sub_question: str, documents: Sequence[Document]
 ) -> Conversation:
-    """Return the prompt that asks for one sub-answer."""
     passage, shown_question, shown_answer = _DEMONSTRATION
     earlier = f"Already known:\n{render_reasoning(steps)}" if steps else ""
     asked = render_question(sub_question, question.context)
-    parts = [_quoted(documents) or _NOTHING_FOUND, earlier, asked]
+    text = "\n\n".join(filter(None, [_quoted(documents) or _NOTHING_FOUND, earlier, asked]))
+    attachments = question.attachments
     return Conversation(
         messages=[
             SystemMessage("\n\n".join(filter(None, [question.system, _INSTRUCTION]))),
             HumanMessage(f"{_quoted([passage])}\n\n{render_question(shown_question)}"),
             AIMessage(shown_answer),
-            HumanMessage("\n\n".join(filter(None, parts))),
+            HumanMessage([*attachments, {"type": "text", "text": text}] if attachments else text),
         ]
     )
-
-
-def read_sub_answer(text: str) -> str | None:
-    """Return the answer in a reply to `reading_prompt`, marked or not, on one line."""
-    marked = read_reply(f"[Question 1]: ?\n{text}")
-    answers = (*(step.answer for step in marked.steps), marked.answer, text)
-    return next((" ".join(answer.split()) for answer in answers if answer and answer.strip()), None)
 
 
 def _quoted(documents: Sequence[Document]) -> str:

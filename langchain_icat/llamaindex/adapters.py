@@ -7,6 +7,10 @@ from langchain_core.documents import Document
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnableLambda
 from llama_index.core.base.base_retriever import BaseRetriever
+from llama_index.core.base.llms.generic_utils import (
+    completion_response_to_chat_response,
+    messages_to_prompt,
+)
 from llama_index.core.llms import LLM, ChatMessage, ChatResponse, CustomLLM
 from llama_index.core.schema import MetadataMode, NodeWithScore
 from pydantic import Field, InstanceOf
@@ -38,9 +42,18 @@ def llm_runnable(llm: LLM) -> Runnable[Conversation, AIMessage]:
     async def achat(prompt: Conversation) -> AIMessage:
         return _reply(await llm.achat(_chat_messages(prompt)))
 
-    # The inherited method would block the event loop. Without one, a Runnable uses a thread.
-    is_async = type(llm).achat is not CustomLLM.achat
-    return RunnableLambda(chat, achat if is_async else None, name=type(llm).__name__)
+    async def acomplete(prompt: Conversation) -> AIMessage:
+        write = llm.messages_to_prompt or messages_to_prompt
+        response = await llm.acomplete(write(_chat_messages(prompt)), formatted=True)
+        return _reply(completion_response_to_chat_response(response))
+
+    name = type(llm).__name__
+    if not _inherits(llm, "achat", CustomLLM):
+        return RunnableLambda(chat, achat, name=name)
+    if _inherits(llm, "chat", CustomLLM) and not _inherits(llm, "acomplete", CustomLLM):
+        return RunnableLambda(chat, acomplete, name=name)
+    # The inherited async methods would block the event loop. Without one, a Runnable uses a thread.
+    return RunnableLambda(chat, name=name)
 
 
 def retriever_runnable(retriever: BaseRetriever) -> Runnable[str, list[NodeDocument]]:
@@ -52,8 +65,13 @@ def retriever_runnable(retriever: BaseRetriever) -> Runnable[str, list[NodeDocum
     async def aretrieve(query: str) -> list[NodeDocument]:
         return _documents(await retriever.aretrieve(query))
 
-    is_async = type(retriever)._aretrieve is not BaseRetriever._aretrieve
+    is_async = not _inherits(retriever, "_aretrieve", BaseRetriever)
     return RunnableLambda(retrieve, aretrieve if is_async else None, name=type(retriever).__name__)
+
+
+def _inherits(part: object, method: str, base: type) -> bool:
+    # Comparing the methods would not do: LlamaIndex's tracing makes a new one on each access.
+    return next(cls for cls in type(part).__mro__ if method in vars(cls)) is base
 
 
 def _documents(nodes: Sequence[NodeWithScore]) -> list[NodeDocument]:

@@ -41,13 +41,15 @@ def create_examples_mapping(
 
     # A closure, because LlamaIndex deep-copies a bound method together with its pool.
     def examples(**variables: Any) -> str:
-        if variable not in variables:
+        # LlamaIndex also formats a prompt just to measure it. It then blanks the template's own
+        # variables, which under `template_var_mappings` do not include the question's.
+        is_blanked = any(isinstance(value, str) and not value for value in variables.values())
+        if variable not in variables and not is_blanked:
             raise ValueError(
                 f"The prompt was given {list(variables)}, not {variable!r}. Name the question's "
                 "variable with create_examples_mapping(selector, variable=...)."
             )
-        question = str(variables[variable])
-        # LlamaIndex also formats a prompt with an empty question, to measure it.
+        question = str(variables.get(variable, ""))
         if not question.strip():
             return ""
         chosen = scored_examples(selector, question_variables(selector, question, variables))
@@ -56,12 +58,19 @@ def create_examples_mapping(
     return examples
 
 
+class _ParsedReply(Decomposition):
+    """`llm.predict`, and so every query engine, returns `str()` of what a parser gives."""
+
+    def __str__(self) -> str:
+        return self.answer
+
+
 class ICATOutputParser(BaseOutputParser):
     """`DecompositionOutputParser` as a LlamaIndex output parser."""
 
     def parse(self, output: str) -> Decomposition:
         """Return the parts of a reply. One without an answer raises `OutputParserException`."""
-        return parse_reply(output)
+        return _ParsedReply(**dict(parse_reply(output)))
 
     def format(self, query: str) -> str:
         """Return a prompt with the request for our reply format."""

@@ -3,9 +3,11 @@
 from typing import Any
 
 from langchain_core.example_selectors import BaseExampleSelector
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from llama_index.core.base.base_query_engine import BaseQueryEngine
 from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.base.response.schema import Response
+from llama_index.core.callbacks import CBEventType, EventPayload
 from llama_index.core.llms import LLM
 from llama_index.core.schema import QueryBundle
 
@@ -49,6 +51,7 @@ class ICATQueryEngine(BaseQueryEngine):
                 "index.as_retriever()."
             )
         super().__init__(callback_manager=llm.callback_manager)
+        self._llm = llm
         finder = None if retriever is None else retriever_runnable(retriever)
         self._chain = create_icat_chain(llm_runnable(llm), selector, retriever=finder, **options)
 
@@ -56,14 +59,32 @@ class ICATQueryEngine(BaseQueryEngine):
         return {}
 
     def _query(self, query_bundle: QueryBundle) -> Response:
-        return _response(self._chain.invoke(query_bundle.query_str))
+        asked: dict[str, Any] = {EventPayload.QUERY_STR: query_bundle.query_str}
+        with self.callback_manager.event(CBEventType.QUERY, payload=asked) as event:
+            response = _response(self._chain.invoke(self._messages(query_bundle)))
+            event.on_end(payload={EventPayload.RESPONSE: response})
+        return response
 
     async def _aquery(self, query_bundle: QueryBundle) -> Response:
-        return _response(await self._chain.ainvoke(query_bundle.query_str))
+        asked: dict[str, Any] = {EventPayload.QUERY_STR: query_bundle.query_str}
+        with self.callback_manager.event(CBEventType.QUERY, payload=asked) as event:
+            response = _response(await self._chain.ainvoke(self._messages(query_bundle)))
+            event.on_end(payload={EventPayload.RESPONSE: response})
+        return response
+
+    def _messages(self, query_bundle: QueryBundle) -> list[BaseMessage]:
+        # LlamaIndex adds an LLM's system prompt in `predict`, but not in `chat`.
+        system = [SystemMessage(self._llm.system_prompt)] if self._llm.system_prompt else []
+        return [*system, HumanMessage(query_bundle.query_str)]
 
 
 def _response(result: ICATResult) -> Response:
-    sources = (source for step in result.steps for source in step.sources)
-    nodes = {source.id: source.node for source in sources if isinstance(source, NodeDocument)}
+    found = [[d.node for d in step.sources if isinstance(d, NodeDocument)] for step in result.steps]
     metadata = result.model_dump(exclude={"answer"})
-    return Response(result.answer, source_nodes=list(nodes.values()), metadata=metadata)
+    for step, nodes in zip(metadata["steps"], found, strict=True):
+        step["sources"] = [
+            {"id": n.node_id, "text": n.get_content(), "metadata": {**n.metadata}, "score": n.score}
+            for n in nodes
+        ]
+    distinct = {node.node_id: node for nodes in found for node in nodes}
+    return Response(result.answer, source_nodes=list(distinct.values()), metadata=metadata)

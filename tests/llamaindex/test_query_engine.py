@@ -1,0 +1,158 @@
+import asyncio
+import json
+import subprocess
+import sys
+import threading
+from typing import Any
+
+import pytest
+from llama_index.core.callbacks import CBEventType, EventPayload, LlamaDebugHandler
+from llama_index.core.llms import CompletionResponse, CustomLLM, LLMMetadata
+from llama_index.core.retrievers import BaseRetriever
+from llama_index.core.tools import QueryEngineTool
+from llama_index.llms.openai import OpenAIResponses
+
+from langchain_icat import create_icat_chain
+from langchain_icat.llamaindex import ICATQueryEngine
+from langchain_icat.parsing import RefusalError, TruncatedReplyError
+from tests.stand_ins.scripted import QUESTION, REPLY, USAGE, scripted
+
+
+class SyncLLM(CustomLLM):
+    work: Any = None
+
+    @property
+    def metadata(self):
+        return LLMMetadata()
+
+    def complete(self, prompt, formatted=False, **kwargs):
+        self.work()
+        return CompletionResponse(text=REPLY)
+
+    def stream_complete(self, prompt, formatted=False, **kwargs):
+        raise NotImplementedError
+
+
+class AsyncLLM(SyncLLM):
+    def complete(self, prompt, formatted=False, **kwargs):
+        raise AssertionError("The sync method was called.")
+
+    async def acomplete(self, prompt, formatted=False, **kwargs):
+        assert QUESTION in prompt
+        await self.work()
+        return CompletionResponse(text=REPLY)
+
+
+class SyncRetriever(BaseRetriever):
+    def __init__(self, work):
+        super().__init__()
+        self.work = work
+
+    def _retrieve(self, query_bundle):
+        self.work()
+        return []
+
+
+async def test_the_response_is_the_bare_answer_with_plain_metadata(llm, selector):
+    engine = ICATQueryEngine(llm=llm, selector=selector)
+    for response in (engine.query(QUESTION), await engine.aquery(QUESTION)):
+        assert (str(response), response.source_nodes) == ("South Shields", [])
+        metadata = json.loads(json.dumps(response.metadata))
+        assert [step["answer"] for step in metadata["steps"]] == ["Ridley Scott", "South Shields"]
+        assert (metadata["usage"], len(metadata["examples"])) == (USAGE, 3)
+
+
+def test_it_sends_what_the_chain_sends(llm, provider, selector):
+    ICATQueryEngine(llm=llm, selector=selector).query(QUESTION)
+    create_icat_chain(provider.chat_openai(), selector).invoke(QUESTION)
+    assert provider.requests[0]["messages"] == provider.requests[1]["messages"]
+
+
+async def test_each_step_has_the_nodes_retrieved_for_it(llm, provider, selector, index):
+    retriever = index.as_retriever(similarity_top_k=1)
+    engine = ICATQueryEngine(llm=llm, selector=selector, retriever=retriever)
+    for response in (engine.query(QUESTION), await engine.aquery(QUESTION)):
+        assert [node.node_id for node in response.source_nodes] == ["film", "person"]
+        assert response.metadata["steps"][0]["sources"] == [
+            {
+                "id": "film",
+                "text": "Alien was directed by Ridley Scott {1979}.",
+                "metadata": {"file": "films.txt", "title": "Private"},
+                "score": pytest.approx(1),
+            }
+        ]
+    reading = provider.requests[1]["messages"][-1]["content"]
+    assert "file: films.txt\n\nAlien was directed by Ridley Scott {1979}." in reading
+    assert "Private" not in reading
+
+
+def test_a_node_that_two_steps_found_is_one_source(llm, selector, index):
+    response = ICATQueryEngine(llm, selector, index.as_retriever()).query(QUESTION)
+    assert [len(step["sources"]) for step in response.metadata["steps"]] == [2, 2]
+    assert len(response.source_nodes) == 2
+
+
+async def test_it_serves_as_a_tool(llm, selector):
+    tool = QueryEngineTool.from_defaults(ICATQueryEngine(llm=llm, selector=selector))
+    for output in (tool.call(input=QUESTION), await tool.acall(input=QUESTION)):
+        assert output.content == "South Shields"
+
+
+def test_the_llms_system_prompt_and_callbacks_are_kept(llm, provider, selector):
+    debug = LlamaDebugHandler(print_trace_on_end=False)
+    llm.system_prompt = "Be British."
+    llm.callback_manager.add_handler(debug)
+    response = ICATQueryEngine(llm=llm, selector=selector).query(QUESTION)
+    [system] = [m["content"] for m in provider.requests[0]["messages"] if m["role"] == "system"]
+    assert system.startswith("Be British.\n\n")
+    [(start, end)] = debug.get_event_pairs(CBEventType.QUERY)
+    assert start.payload[EventPayload.QUERY_STR] == QUESTION
+    assert end.payload[EventPayload.RESPONSE] is response
+
+
+@pytest.mark.parametrize("responses_api", [False, True])
+@pytest.mark.parametrize(
+    ("end", "error"), [("cut", TruncatedReplyError), ("refused", RefusalError)]
+)
+def test_a_cut_or_blocked_reply_raises(llm, provider, selector, responses_api, end, error):
+    if responses_api:
+        llm = OpenAIResponses(model="gpt-4o-mini", api_base=provider.url, api_key="k")
+    provider.replies = [("[Final Answer]: South", end)]
+    with pytest.raises(error):
+        ICATQueryEngine(llm=llm, selector=selector).query(QUESTION)
+
+
+def test_the_chains_options_are_passed_on(llm, provider, selector):
+    response = ICATQueryEngine(llm=llm, selector=selector, samples=3).query(QUESTION)
+    assert (len(provider.requests), response.metadata["agreement"]) == (3, 1.0)
+
+
+@pytest.mark.parametrize("part", ["client", "sync llm", "async llm", "sync retriever"])
+async def test_two_async_queries_wait_at_the_same_time(llm, provider, selector, part):
+    # Neither passes the barrier unless the event loop is free to start the other.
+    meet = threading.Barrier(2, timeout=30).wait
+    retriever = SyncRetriever(meet) if part == "sync retriever" else None
+    if part == "client":
+        provider.replies = [lambda _: (meet(), REPLY)[1]]
+    elif part == "sync llm":
+        llm = SyncLLM(work=meet)
+    elif part == "async llm":
+        llm = AsyncLLM(work=asyncio.Barrier(2).wait)
+    engine = ICATQueryEngine(llm=llm, selector=selector, retriever=retriever)
+    both = asyncio.gather(engine.aquery(QUESTION), engine.aquery(QUESTION))
+    assert list(map(str, await asyncio.wait_for(both, 60))) == ["South Shields"] * 2
+
+
+def test_a_part_of_the_wrong_kind_is_named(llm, selector, index):
+    with pytest.raises(TypeError, match="create_icat_chain"):
+        ICATQueryEngine(llm=scripted(), selector=selector)
+    with pytest.raises(TypeError, match="as_retriever"):
+        ICATQueryEngine(llm=llm, selector=selector, retriever=index)
+
+
+def test_without_the_extra_the_import_error_names_it():
+    code = "import sys; sys.modules['llama_index'] = None; import langchain_icat.llamaindex"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    last = done.stderr.splitlines()[-1]
+    assert last.startswith("ImportError")
+    assert "pip install 'langchain-icat[llamaindex]'" in last

@@ -1,0 +1,144 @@
+"""Run each script in `examples/` as it is, with real clients talking to a loopback server."""
+
+import json
+import os
+import runpy
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.stand_ins import wire_formats
+from tests.stand_ins.scripted import QUESTION, REPLY
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+ADDRESSES = (
+    "OPENAI_BASE_URL",
+    "OPENAI_API_BASE",
+    "ANTHROPIC_BASE_URL",
+    "ANTHROPIC_API_URL",
+    "GOOGLE_GEMINI_BASE_URL",
+    "OLLAMA_HOST",
+)
+KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY")
+PROVIDER_SETTINGS = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_", "LANGSMITH_GATEWAY")
+
+pytestmark = pytest.mark.filterwarnings("ignore:`langchain-community` is being sunset")
+
+
+@pytest.fixture
+def run(provider, selector, monkeypatch, capsys):
+    """Runs a script and returns the lines it prints. `selector` has already fetched the encoder."""
+    for name in list(os.environ):
+        if name.startswith(PROVIDER_SETTINGS) or name.upper().endswith("_PROXY"):
+            monkeypatch.delenv(name)
+    for name, value in {
+        **dict.fromkeys(ADDRESSES, provider.url),
+        **dict.fromkeys(KEYS, "k"),
+    }.items():
+        monkeypatch.setenv(name, value)
+    resolve = socket.getaddrinfo
+
+    def resolve_only_the_stand_in(host, port, *args, **kwargs):
+        if (host, port) != provider.server_address:
+            pytest.fail(f"An example tried to reach {host}:{port}.")
+        return resolve(host, port, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_only_the_stand_in)
+
+    def run_script(name, *arguments):
+        script = str(EXAMPLES / f"{name}.py")
+        monkeypatch.setattr(sys, "argv", [script, *arguments])
+        runpy.run_path(script, run_name="__main__")
+        return capsys.readouterr().out.splitlines()
+
+    return run_script
+
+
+def sent(provider, request=-1, message=-1):
+    return provider.requests[request]["messages"][message]["content"]
+
+
+def test_every_example_has_a_test():
+    assert [p.name for p in EXAMPLES.glob("*.py") if f"test_{p.stem}" not in globals()] == []
+
+
+def test_few_shot_prompt(run, provider):
+    provider.replies = ["billing"]
+    assert run("few_shot_prompt") == ["billing"]
+    assert sent(provider).count("Team:") - 1 == sent(provider).count("Team: billing") == 2
+
+
+def test_agent_tool(run, provider, monkeypatch):
+    def call_the_tool_first(text, end, request):
+        body = wire_formats.openai_chat(text, end, request)
+        if len(provider.requests) == 1:
+            name = request["tools"][0]["function"]["name"]
+            function = {"name": name, "arguments": json.dumps({"question": QUESTION})}
+            call = {"id": "call_1", "type": "function", "function": function}
+            body["choices"][0]["message"]["tool_calls"] = [call]
+        return body
+
+    monkeypatch.setitem(wire_formats.BY_PATH, "/chat/completions", call_the_tool_first)
+    provider.replies = ["", REPLY, "In South Shields."]
+    assert run("agent_tool") == [
+        f"human: {QUESTION}",
+        "tool: Answer: South Shields",
+        "1. Who directed Alien? Ridley Scott",
+        "2. Where was Ridley Scott born? South Shields",
+        "ai: In South Shields.",
+    ]
+
+
+def test_agent_middleware(run, provider):
+    provider.replies = ["19 are left."]
+    assert run("agent_middleware") == ["19 are left."]
+    system = sent(provider, message=0)
+    assert system.startswith("You are a patient maths tutor.")
+    assert system.count("[Rationale]") == 3
+
+
+def test_graph_node(run, provider):
+    provider.replies = [REPLY, "[Final Answer]: the Tyne"]
+    assert run("graph_node") == [
+        f"{QUESTION} South Shields",
+        "  Who directed Alien? Ridley Scott",
+        "  Where was Ridley Scott born? South Shields",
+        "Which river is that town on? the Tyne",
+    ]
+    assert "Assistant: South Shields" in sent(provider)
+
+
+def test_grounded_bm25(run):
+    assert run("grounded_bm25") == [
+        "Who directed Alien? Ridley Scott ['alien.txt']",
+        "Where was Ridley Scott born? South Shields ['scott.txt']",
+        "South Shields",
+    ]
+
+
+def test_llamaindex_engine(run):
+    assert run("llamaindex_engine") == [
+        "South Shields",
+        "  Alien is a film of 1979, directed by Ridley Scott.",
+        "  Ridley Scott was born in South Shields in 1937.",
+    ]
+
+
+def test_text_to_sql(run, provider):
+    provider.replies = ["SELECT id FROM orders WHERE tags @> '{urgent}';"]
+    assert run("text_to_sql") == provider.replies
+    nearest = sent(provider).split("\n\n")[1]
+    assert nearest.endswith("SQL: SELECT id FROM orders WHERE tags @> '{gift}';")
+
+
+def test_swap_providers(run, provider):
+    names = [
+        "openai:gpt-5-mini",
+        "anthropic:claude-haiku-4-5",
+        "google_genai:gemini-2.5-flash",
+        "ollama:llama3.2",
+    ]
+    assert run("swap_providers", *names) == [f"{name}: South Shields (2 steps)" for name in names]
+    assert len(provider.requests) == len(names)
