@@ -1,10 +1,11 @@
 """Prompt templates that leave the braces in examples alone."""
 
 import re
-from typing import Any
+from typing import Any, Self
 
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.prompts import FewShotPromptTemplate, PromptTemplate
+from pydantic import model_validator
 
 from langchain_icat.example_text import as_text, example_turns, render_choices, render_question
 from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
@@ -55,16 +56,19 @@ def create_few_shot_prompt(selector: BaseExampleSelector) -> FewShotPromptTempla
     return _QuestionPromptTemplate(
         example_selector=_RenderedExamples(check_selector(selector)),
         example_prompt=ExamplePromptTemplate.from_template("{text}"),
-        input_variables=["question"],
         prefix=INSTRUCTION,
         suffix="{posed_question}\n",
-    ).model_copy(
-        update={"input_variables": ["question"], "optional_variables": ["context", "choices"]}
     )
 
 
 class _QuestionPromptTemplate(FewShotPromptTemplate):
     """Writes the context and choices only where there are any, which a suffix cannot."""
+
+    @model_validator(mode="after")
+    def _name_the_users_variables(self) -> Self:
+        self.input_variables = [] if "question" in self.partial_variables else ["question"]
+        self.optional_variables = ["context", "choices"]
+        return self
 
     def _merge_partial_and_user_variables(self, **kwargs: Any) -> dict[str, Any]:
         variables = super()._merge_partial_and_user_variables(**kwargs)

@@ -1,6 +1,7 @@
 """Open the examples that `--store` or `--pool` names."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
@@ -60,7 +61,7 @@ selector_option = click.option(
 
 
 def pool_options(command: F) -> F:
-    """Add the options that `open_pool` takes."""
+    """Add the options that `read_pool` takes."""
     store_option = click.option("--store", metavar="FOLDER|URL", help=STORE_HELP)
     return store_option(collection_option(pool_option(split_option(column_option(command)))))
 
@@ -87,6 +88,7 @@ def open_store(
     import chromadb
 
     from langchain_icat.store.chroma import ChromaExampleStore
+    from langchain_icat.store.folder import open_folder
 
     remedy = f"Fill it with: langchain-icat index starter --store {place}"
     address = urlsplit(place)
@@ -100,7 +102,8 @@ def open_store(
     else:
         raise ValueError(f"There is no store in {place}. {remedy}")
     if not create:
-        names = [each.name for each in (client or _peek(place)).list_collections()]
+        with nullcontext(client) if client else open_folder(place).client() as opened:
+            names = [each.name for each in opened.list_collections()]
         if collection not in names:
             raise ValueError(f"{place} has no collection {collection!r}, only {names}. {remedy}")
     folder = None if client else place
@@ -108,12 +111,6 @@ def open_store(
     if not create and not store.count():
         raise ValueError(f"The store in {place} is empty. {remedy}")
     return store
-
-
-def _peek(folder: str) -> Any:
-    import chromadb
-
-    return chromadb.PersistentClient(str(Path(folder).expanduser().resolve()))
 
 
 def read_pool(

@@ -19,6 +19,9 @@ def fit_gaussian(tokens: ArrayLike) -> PackedGaussian:
     mean, centred = centre(token_matrix(tokens, "The encoder's output"))
     # In torch, because NumPy's BLAS threads would spin against those of the encoder.
     rows = torch.from_numpy(centred)
+    if len(rows) > rows.shape[1]:
+        # The same covariance in fewer rows, so that a long text costs linear time.
+        rows = torch.linalg.qr(rows, mode="r").R
     variances, axes = torch.linalg.eigh(rows @ rows.T)
     rank = max(int((variances > variances[-1] * _NOISE_SHARE).sum()), 1)
     factor = axes[:, -rank:].flip(1).T @ rows

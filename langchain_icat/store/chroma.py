@@ -2,10 +2,7 @@
 
 import os
 import time
-import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,9 +12,11 @@ from langchain_icat.encoders import TokenEncoder
 from langchain_icat.frechet.packed import PackedGaussian
 from langchain_icat.quiet import progress_bar
 from langchain_icat.store import rows
+from langchain_icat.store.connection import Connection
 from langchain_icat.store.entries import Entry
 from langchain_icat.store.factor_cache import FactorCache
 from langchain_icat.store.filters import Group
+from langchain_icat.store.folder import open_folder
 from langchain_icat.store.memory import ExampleStore
 from langchain_icat.store.pool import Pool
 from langchain_icat.store.settings import adopt_settings, fingerprint, new_settings
@@ -62,23 +61,20 @@ class ChromaExampleStore(ExampleStore):
                 "Give either a folder, as in ChromaExampleStore('./pool'), or client=."
             )
         super().__init__(encoder=encoder, input_keys=input_keys)
-        self._folder = None if path is None else Path(path).expanduser().resolve()
-        self._name = collection_name
         self._is_loaded = False
         self._last_order = 0
-        with self._explained("open"):
-            self._collection = self._open_collection(client or self._embedded_client())
-        recorded = self._collection.metadata or {}
+        self._chroma = Connection(client or open_folder(os.fspath(path or ".")), collection_name)
+        recorded = self._chroma.settings(lambda: new_settings(self.encoder, self.input_keys))
         self.encoder, self.input_keys = adopt_settings(
-            recorded, encoder, self.input_keys, self._where
+            recorded, encoder, self.input_keys, f"The {self._chroma.where}"
         )
-        self._cache = FactorCache(
-            (self._folder or cache_folder()) / "factors", fingerprint(recorded)
-        )
+        home = self._chroma.folder.path if self._chroma.folder else cache_folder()
+        self._cache = FactorCache(home / "factors", fingerprint(recorded))
 
     def __repr__(self) -> str:
-        place = "client=..." if self._folder is None else repr(str(self._folder)[-100:])
-        return f"ChromaExampleStore({place}, collection_name={self._name[:60]!r})"
+        folder = self._chroma.folder
+        place = repr(str(folder.path)[-100:]) if folder else "client=..."
+        return f"ChromaExampleStore({place}, collection_name={self._chroma.name[:60]!r})"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # A copy would be the same collection with a stale view of it.
@@ -86,8 +82,8 @@ class ChromaExampleStore(ExampleStore):
 
     def count(self) -> int:
         """Return the number of examples in the collection."""
-        with self._explained("read"):
-            return int(self._collection.count())
+        with self._chroma.collection("read") as collection:
+            return int(collection.count())
 
     def refresh(self) -> None:
         """Take in what other processes have added or deleted."""
@@ -103,58 +99,13 @@ class ChromaExampleStore(ExampleStore):
                 else:
                     self._pool = Pool(stored)
 
-    @property
-    def _where(self) -> str:
-        return f"The collection {self._name!r}" + (f" in {self._folder}" if self._folder else "")
-
-    def _embedded_client(self) -> "ClientAPI":
-        import chromadb
-
-        client = chromadb.PersistentClient(str(self._folder))
-        # Chroma would otherwise keep the folder open, even once it has been deleted and remade.
-        weakref.finalize(self, client.close)  # type: ignore[attr-defined]
-        return client
-
-    def _open_collection(self, client: "ClientAPI") -> Any:
-        from chromadb.errors import NotFoundError
-
-        try:
-            return client.get_collection(self._name, embedding_function=None)
-        except NotFoundError:
-            metadata = new_settings(self.encoder, self.input_keys)
-        return client.get_or_create_collection(
-            self._name, metadata=metadata, embedding_function=None
-        )
-
-    @contextmanager
-    def _explained(self, action: str) -> Iterator[None]:
-        import httpx
-        from chromadb.errors import ChromaError, InvalidArgumentError
-
-        try:
-            yield
-        except InvalidArgumentError as error:
-            raise ValueError(f"{self._where}: {error}") from error
-        except httpx.TransportError as error:
-            raise ConnectionError(
-                f"Cannot reach the Chroma server to {action} {self._name!r}: {error}. Check that "
-                "it is running and repeat the call; no example is added twice."
-            ) from error
-        except ChromaError as error:
-            remedy = (
-                "the folder is writable and has space" if self._folder else "the server is well"
-            )
-            raise OSError(
-                f"Cannot {action} {self._where.removeprefix('The ')}: {error}. Check that "
-                f"{remedy} and repeat the call; no example is added twice."
-            ) from error
-
     def _add(self, entries: list[Entry]) -> None:
+        self._restore_lost_index()
         loaded = {entry.id for entry in self._pool.entries}
         with progress_bar("Adding", len(entries)) as bar:
             for batch in rows.write_batches(entries):
-                with self._explained("read"):
-                    stored = set(self._collection.get([e.id for e in batch], include=[])["ids"])
+                with self._chroma.collection("read") as collection:
+                    stored = set(collection.get([e.id for e in batch], include=[])["ids"])
                 if new := [entry for entry in batch if entry.id not in stored]:
                     self._write(new)
                 if self._is_loaded and (unseen := [e for e in batch if e.id not in loaded]):
@@ -165,8 +116,8 @@ class ChromaExampleStore(ExampleStore):
         gaussians = self._example_gaussians([entry.text for entry in entries])
         first = max(time.time_ns() // 1000, self._last_order + 1)
         self._last_order = first + len(entries)
-        with self._explained("write to"):
-            self._collection.add(
+        with self._chroma.collection("write to", writes=True) as collection:
+            collection.add(
                 ids=[entry.id for entry in entries],
                 embeddings=np.array([gaussian.mean for gaussian in gaussians]),
                 metadatas=[rows.row_metadata(e, order) for order, e in enumerate(entries, first)],
@@ -177,8 +128,8 @@ class ChromaExampleStore(ExampleStore):
         listed = sorted(ids - {""})
         for start in range(0, len(listed), rows.ROWS_AT_ONCE):
             batch = listed[start : start + rows.ROWS_AT_ONCE]
-            with self._explained("delete from"):
-                self._collection.delete(batch)
+            with self._chroma.collection("delete from", writes=True) as collection:
+                collection.delete(batch)
             super()._delete(set(batch))
 
     def _snapshot(self) -> Pool:
@@ -189,34 +140,28 @@ class ChromaExampleStore(ExampleStore):
         return self._pool
 
     def _read_all(self) -> tuple[Entry, ...]:
-        found: dict[str, tuple[int, Entry]] = {}
-        with self._explained("read"):
-            for row_id, metadata in self._each_row():
-                entry = rows.read_row(row_id, metadata, self.input_keys)
-                found[row_id] = (metadata["order"], entry)
-        return tuple(entry for _, entry in sorted(found.values()))
+        found = dict(self._chroma.each_row())
+        entries = [rows.read_row(row_id, row, self.input_keys) for row_id, row in found.items()]
+        return tuple(sorted(entries, key=lambda entry: (found[entry.id]["order"], entry.id)))
 
-    def _each_row(self) -> Iterator[tuple[str, Any]]:
-        """Yield every row at least once, even while another process deletes."""
-        seen: set[str] = set()
-        offset = 0
-        while True:
-            page = self._collection.get(
-                include=["metadatas"], limit=rows.ROWS_AT_ONCE, offset=offset
-            )
-            # Pages overlap by a row. Where that row is new, deletions have moved the rest up.
-            if offset and (not page["ids"] or page["ids"][0] not in seen):
-                offset = max(offset - rows.ROWS_AT_ONCE + 1, 0)
-                continue
-            seen.update(page["ids"])
-            yield from zip(page["ids"], page["metadatas"], strict=True)
-            if len(page["ids"]) < rows.ROWS_AT_ONCE:
-                return
-            offset += rows.ROWS_AT_ONCE - 1
+    def _restore_lost_index(self) -> None:
+        """Write every mean vector again, if a write that was cut short cost Chroma its index."""
+        folder = self._chroma.folder
+        if folder and (flag := folder.lost_index_flag(self._chroma.name)).exists():
+            for batch in rows.write_batches(self._read_all()):
+                means = {
+                    e.id: g.mean for e, g in zip(batch, self._each_gaussian(batch), strict=True)
+                }
+                with self._chroma.collection("repair", writes=True) as collection:
+                    # An upsert would bring back, empty, what has been deleted meanwhile.
+                    if ids := collection.get(list(means), include=[])["ids"]:
+                        collection.upsert(ids, np.array([means[i] for i in ids]))
+            flag.unlink(missing_ok=True)
 
     def _shortlist(self, question: PackedGaussian, size: int, condition: Group) -> Pool:
-        with self._explained("search"):
-            found = self._collection.query(
+        self._restore_lost_index()
+        with self._chroma.collection("search") as collection:
+            found = collection.query(
                 question.mean[None],
                 n_results=size,
                 where=rows.row_filter(condition),

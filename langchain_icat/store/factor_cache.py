@@ -13,6 +13,7 @@ from langchain_icat.frechet.packed import PackedGaussian
 # Part of the file's name: raise it when fitting or packing changes, and old files go unread.
 _LAYOUT = 1
 _BUSY_SECONDS = 30
+_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
 
 class FactorCache:
@@ -26,8 +27,24 @@ class FactorCache:
 
     def get(self, texts: Sequence[str]) -> dict[str, PackedGaussian]:
         """Return the Gaussians that the cache has, by text."""
+        with suppress(sqlite3.Error, OSError), self._dropping_if_damaged():
+            return self._read(texts)
+        return {}
+
+    def put(self, gaussians: Mapping[str, PackedGaussian]) -> None:
+        """Keep Gaussians by their text, starting a new file if the old one is damaged."""
+        packed = {_key(text): gaussian.to_bytes() for text, gaussian in gaussians.items()}
+        rows = [(key, _checksum(key, data), data) for key, data in packed.items()]
+        with self._warning_on_failure():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._dropping_if_damaged():
+                self._write(rows)
+                return
+            self._write(rows)
+
+    def _read(self, texts: Sequence[str]) -> dict[str, PackedGaussian]:
         found = {}
-        with suppress(sqlite3.Error, OSError), closing(self._connect("rw")) as database:
+        with closing(self._connect("rw")) as database:
             for text in texts:
                 key = _key(text)
                 row = database.execute(
@@ -36,22 +53,6 @@ class FactorCache:
                 if row and isinstance(row[1], bytes) and row[0] == _checksum(key, row[1]):
                     found[text] = PackedGaussian.from_bytes(row[1])
         return found
-
-    def put(self, gaussians: Mapping[str, PackedGaussian]) -> None:
-        """Keep Gaussians by their text, starting a new file if the old one is damaged."""
-        packed = {_key(text): gaussian.to_bytes() for text, gaussian in gaussians.items()}
-        rows = [(key, _checksum(key, data), data) for key, data in packed.items()]
-        with self._warning_on_failure():
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                self._write(rows)
-            except sqlite3.DatabaseError as error:
-                if not error.sqlite_errorname.startswith(
-                    ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
-                ):
-                    raise
-                self._path.unlink(missing_ok=True)
-                self._write(rows)
 
     def _write(self, rows: Sequence[tuple[bytes, int, bytes]]) -> None:
         with closing(self._connect("rwc")) as database, database:
@@ -64,6 +65,15 @@ class FactorCache:
     def _connect(self, mode: str) -> sqlite3.Connection:
         address = f"{self._path.absolute().as_uri()}?mode={mode}"
         return sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS)
+
+    @contextmanager
+    def _dropping_if_damaged(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if not getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").startswith(_DAMAGED):
+                raise
+            self._path.unlink(missing_ok=True)
 
     @contextmanager
     def _warning_on_failure(self) -> Iterator[None]:

@@ -1,0 +1,77 @@
+"""Real small models. They are too small to be right, so the tests check all but that."""
+
+import pytest
+import torch
+from langchain_core.language_models import LLM
+from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, pipeline
+
+from langchain_icat import FTDExampleSelector, create_icat_chain
+from langchain_icat.parsing import TruncatedReplyError
+from tests.stand_ins.calls import CALLS, invoke, stream
+
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CAPITALS = {"Spain": "Madrid", "Italy": "Rome", "Japan": "Tokyo"}
+QUESTION = "What is the capital of France?"
+
+
+@pytest.fixture(scope="module")
+def capitals():
+    return FTDExampleSelector.from_examples(
+        {"question": f"What is the capital of {country}?", "answer": city}
+        for country, city in CAPITALS.items()
+    )
+
+
+@pytest.fixture(scope="module")
+def llm():
+    generator = pipeline(
+        "text-generation", SMALL, dtype=torch.float32, max_new_tokens=16, do_sample=False
+    )
+    return HuggingFacePipeline(pipeline=generator, model_id=SMALL)
+
+
+@pytest.fixture(scope="module")
+def chat(llm):
+    return ChatHuggingFace(llm=llm, tokenizer=llm.pipeline.tokenizer, model_id=SMALL)
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_a_chat_model_answers_without_repeating_the_prompt(call, chat, capitals):
+    result = call(create_icat_chain(chat, capitals), QUESTION)
+    assert (result.answer, result.text) == ("Paris", "[Final Answer]: Paris")
+    assert 0 < result.usage["output_tokens"] < 16 < result.usage["input_tokens"]
+
+
+@pytest.mark.parametrize("call", [invoke, stream])
+def test_a_reply_at_the_token_limit_is_known_to_be_cut(call, chat, capitals):
+    chain = create_icat_chain(chat.bind(pipeline_kwargs={"max_new_tokens": 3}), capitals)
+    with pytest.raises(TruncatedReplyError, match="max_new_tokens"):
+        call(chain, QUESTION)
+
+
+@pytest.mark.parametrize("call", [invoke, stream])
+def test_a_completion_model_that_runs_on_gives_its_first_answer(call, llm, capitals):
+    assert call(create_icat_chain(llm, capitals), QUESTION).answer == "Paris"
+
+
+class FlanT5(LLM):
+    """transformers 5 has no pipeline for encoder-decoder models."""
+
+    @property
+    def _llm_type(self):
+        return "flan-t5"
+
+    def _call(self, prompt, stop=None, run_manager=None, **kwargs):
+        name = "google/flan-t5-small"
+        tokenizer = AutoTokenizer.from_pretrained(name)
+        output = AutoModelForSeq2SeqLM.from_pretrained(name).generate(
+            **tokenizer(prompt, return_tensors="pt"), max_new_tokens=20
+        )
+        return tokenizer.decode(output[0], skip_special_tokens=True)
+
+
+def test_flan_t5(capitals):
+    result = create_icat_chain(FlanT5(), capitals).invoke(QUESTION)
+    assert result.answer
+    assert result.answer in result.text

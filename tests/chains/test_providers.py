@@ -1,0 +1,148 @@
+"""Real client classes against a loopback server that follows each provider's wire format."""
+
+import json
+
+import anthropic
+import openai
+import pytest
+from langchain.chat_models import init_chat_model
+from langchain_anthropic import ChatAnthropic
+from langchain_core.runnables import ConfigurableField
+from langchain_google_genai import ChatGoogleGenerativeAI
+from langchain_ollama import ChatOllama
+from langchain_openai import OpenAI
+
+from langchain_icat import create_icat_chain
+from langchain_icat.parsing import RefusalError, TruncatedReplyError
+from tests.stand_ins.calls import CALLS
+from tests.stand_ins.provider_server import HANG
+from tests.stand_ins.scripted import QUESTION, REPLY, USAGE, scripted
+
+CLIENTS = {
+    "openai": lambda server, **more: server.chat_openai(stream_usage=True, **more),
+    "responses": lambda server: server.chat_openai(use_responses_api=True),
+    "anthropic": lambda server: ChatAnthropic(
+        model="m", base_url=server.url, api_key="k", max_retries=0
+    ),
+    "gemini": lambda server: ChatGoogleGenerativeAI(
+        model="m", base_url=server.url, api_key="k", max_retries=1
+    ),
+    "ollama": lambda server: ChatOllama(model="m", base_url=server.url),
+}
+every_call = pytest.mark.parametrize("call", CALLS)
+
+
+@every_call
+@pytest.mark.parametrize("name", CLIENTS)
+def test_answer_and_usage(name, call, provider, selector):
+    result = call(create_icat_chain(CLIENTS[name](provider), selector), QUESTION)
+    assert (result.answer, result.text) == ("South Shields", REPLY)
+    assert {key: result.usage[key] for key in USAGE} == USAGE
+    [request] = provider.requests
+    assert QUESTION in json.dumps(request)
+
+
+@every_call
+@pytest.mark.parametrize("name", CLIENTS)
+def test_a_cut_reply_names_the_remedy(name, call, provider, selector):
+    provider.replies = [(REPLY[:-4], "cut")]
+    with pytest.raises(TruncatedReplyError, match=r"max_tokens|max_output_tokens|num_predict"):
+        call(create_icat_chain(CLIENTS[name](provider), selector), QUESTION)
+
+
+@every_call
+@pytest.mark.parametrize("name", ["openai", "responses", "anthropic", "gemini"])
+def test_a_blocked_reply_is_a_refusal(name, call, provider, selector):
+    provider.replies = [("", "refused")]
+    with pytest.raises(RefusalError):
+        call(create_icat_chain(CLIENTS[name](provider), selector), QUESTION)
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_the_papers_settings_are_an_opt_in_that_each_provider_takes(name, provider, selector):
+    model = CLIENTS[name](provider)
+    for opted_in in (True, False):
+        create_icat_chain(model, selector, paper_sampling=opted_in).invoke(QUESTION)
+    paper, plain = map(json.dumps, provider.requests)
+    assert '"temperature": 0.3' in paper
+    assert '": 900' in paper
+    assert ("enalty" in paper) == (name in ("openai", "gemini"))
+    assert not any(text in plain for text in ('": 0.3', '": 900', "enalty"))
+
+
+@every_call
+def test_a_completion_model(call, provider, selector):
+    model = OpenAI(model="m", base_url=provider.url, api_key="k", max_retries=0)
+    provider.replies = [REPLY, (REPLY[:-4], "cut")]
+    chain = create_icat_chain(model, selector)
+    assert call(chain, QUESTION).answer == "South Shields"
+    assert "Human:" not in json.dumps(provider.requests[0])
+    with pytest.raises(TruncatedReplyError):
+        call(chain, QUESTION)
+
+
+@every_call
+@pytest.mark.parametrize(
+    ("name", "failure", "error"),
+    [
+        ("openai", 429, openai.RateLimitError),
+        ("openai", 500, openai.InternalServerError),
+        ("anthropic", 429, anthropic.RateLimitError),
+    ],
+)
+def test_a_failure_is_the_providers_own_error(name, failure, error, call, provider, selector):
+    provider.replies = [failure]
+    with pytest.raises(error):
+        call(create_icat_chain(CLIENTS[name](provider), selector), QUESTION)
+    assert len(provider.requests) == 1
+
+
+def test_a_timeout_costs_a_batch_only_that_result(provider, selector):
+    provider.replies = [lambda request: HANG if "Slow?" in json.dumps(request) else REPLY]
+    chain = create_icat_chain(provider.chat_openai(timeout=2), selector)
+    slow, quick = chain.batch(["Slow?", QUESTION], return_exceptions=True)
+    assert isinstance(slow, openai.APITimeoutError)
+    assert quick.answer == "South Shields"
+
+
+@every_call
+def test_with_retry(call, provider, selector):
+    provider.replies = [500, REPLY]
+    model = provider.chat_openai().with_retry(wait_exponential_jitter=False)
+    assert call(create_icat_chain(model, selector), QUESTION).answer == "South Shields"
+    assert len(provider.requests) == 2
+
+
+@every_call
+def test_with_fallbacks(call, provider, selector):
+    provider.replies = [500, REPLY]
+    model = provider.chat_openai().with_fallbacks([CLIENTS["anthropic"](provider)])
+    assert call(create_icat_chain(model, selector), QUESTION).answer == "South Shields"
+    assert "system" in provider.requests[1]
+
+
+@every_call
+def test_configurable_alternatives(call, selector):
+    model = scripted().configurable_alternatives(
+        ConfigurableField("model"), other=scripted("[Final Answer]: other")
+    )
+    chain = create_icat_chain(model, selector)
+    assert call(chain, QUESTION).answer == "South Shields"
+    assert call(chain, QUESTION, {"configurable": {"model": "other"}}).answer == "other"
+
+
+@every_call
+def test_a_model_named_at_each_call(call, provider, selector):
+    model = init_chat_model(base_url=provider.url, api_key="k")
+    config = {"configurable": {"model": "openai:named"}}
+    assert call(create_icat_chain(model, selector), QUESTION, config).answer == "South Shields"
+    assert provider.requests[0]["model"] == "named"
+
+
+@pytest.mark.filterwarnings("ignore:.*(sunset|deprecated)")
+def test_a_model_from_langchain_community(provider, selector):
+    from langchain_community.llms import VLLMOpenAI
+
+    model = VLLMOpenAI(model="m", base_url=provider.url, api_key="k")
+    result = create_icat_chain(model, selector).invoke(QUESTION)
+    assert (result.answer, result.usage) == ("South Shields", USAGE)

@@ -1,0 +1,54 @@
+"""`format_1.zip` is a folder as format 1 was first written. Never write it again."""
+
+import shutil
+from pathlib import Path
+
+import chromadb
+import pytest
+
+from langchain_icat import ChromaExampleStore, FTDExampleSelector
+
+EXAMPLES = [
+    {
+        "question": "Who wrote Emma?",
+        "reasoning": "[Rationale]: It is Austen's.",
+        "answer": "Austen",
+    },
+    {"question": "What is 3/4 of 8?", "answer": r"\frac{24}{4}", "tags": {"steps": [1, None]}},
+    {"question": "Où est Zürich ?", "answer": "En Suisse", "context": "x" * 5000, "kind": "place"},
+]
+IDS = [
+    "5c3303ca5315db0bc4c5cd45bfbf5d60",
+    "70e6d75d3427795288ef028da5caa8ba",
+    "0ec05acf79c53db6772b54cd6fcc255a",
+]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format_1.zip"), tmp_path / "pool")
+    return tmp_path / "pool"
+
+
+def test_format_1_opens_whole_selects_and_grows(folder):
+    store = ChromaExampleStore(folder)
+    assert store.get_examples() == EXAMPLES
+    for options in ({}, {"shortlist": 2}, {"shortlist": 1, "filter": {"kind": "place"}}):
+        selector = FTDExampleSelector(store, k=1, **options)
+        assert selector.select_examples({"question": "Où est Genève ?"}) == EXAMPLES[2:]
+    assert store.add_examples([*EXAMPLES, {"question": "New?"}])[:3] == IDS
+    assert store.count() == 4
+
+
+def test_a_newer_format_is_refused_untouched(folder):
+    def contents():
+        with chromadb.PersistentClient(folder) as client:
+            collection = client.get_collection("icat-examples")
+            return collection.metadata, collection.get()
+
+    with chromadb.PersistentClient(folder) as client:
+        client.get_collection("icat-examples").modify(metadata={"icat_format": 2})
+    before = contents()
+    with pytest.raises(ValueError, match=r"format 2.*Upgrade langchain-icat"):
+        ChromaExampleStore(folder)
+    assert contents() == before
