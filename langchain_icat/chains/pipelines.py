@@ -16,8 +16,24 @@ from langchain_icat.chains.wrappers import Model
 
 def text_pipeline(model: Model) -> Any:
     """Return the text-generation pipeline of a `HuggingFacePipeline` or `ChatHuggingFace`."""
-    pipeline = getattr(getattr(model, "llm", model), "pipeline", None)
+    # Not getattr, with which a model that is named at each call would try to build itself.
+    pipeline = getattr(vars(model).get("llm") or model, "__dict__", {}).get("pipeline")
     return pipeline if getattr(pipeline, "task", None) == "text-generation" else None
+
+
+def generation_settings(pipeline: Any, given: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Return what a pipeline generates with. Versions of transformers keep it in other places."""
+    at_init = getattr(pipeline, "_generate_kwargs", {}) | getattr(pipeline, "_forward_params", {})
+    passed = at_init | (given or {})
+    configs = (
+        pipeline.model.generation_config,
+        getattr(pipeline, "generation_config", None),
+        passed.get("generation_config"),
+    )
+    settings = dict(getattr(pipeline, "_generation_defaults", {}))
+    for config in filter(None, configs):
+        settings |= config.to_diff_dict()
+    return settings | passed
 
 
 def adapt_pipeline(model: Model) -> Model:
@@ -71,17 +87,11 @@ class _PipelineModel(Runnable[Any, AIMessage]):
     def _ending(self, options: dict[str, Any], counter: _TokenCounter) -> dict[str, Any]:
         if not counter.written:
             return {}
-        pipeline = text_pipeline(self._model)
-        limits = {
-            **pipeline.generation_config.to_dict(),
-            **getattr(pipeline, "_forward_params", {}),
-            **options["pipeline_kwargs"],
-        }
-        limit = limits.get("max_new_tokens") or (limits.get("max_length") or 0) - counter.read
+        settings = generation_settings(text_pipeline(self._model), options["pipeline_kwargs"])
+        limits = settings.get("max_new_tokens"), (settings.get("max_length") or 0) - counter.read
+        is_cut = counter.written in limits
         return {
-            "response_metadata": {
-                "finish_reason": "length" if counter.written == limit else "stop"
-            },
+            "response_metadata": {"finish_reason": "length" if is_cut else "stop"},
             "usage_metadata": token_usage(counter.read, counter.written),
         }
 

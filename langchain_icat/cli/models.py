@@ -48,7 +48,7 @@ def make_model(
     provider, _, name = (model or f"huggingface:{LOCAL_MODEL}").partition(":")
     provider = provider.lower().replace("-", "_")
     if not name:
-        raise ValueError(f"--model {model} must be PROVIDER:NAME, such as openai:{provider}.")
+        raise ValueError(f"--model {model} must be PROVIDER:NAME, such as openai:{model}.")
     if provider == "huggingface":
         if base_url:
             raise ValueError("--base-url needs the server's model, such as --model openai:NAME.")

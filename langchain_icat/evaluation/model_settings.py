@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.runnables.base import RunnableBindingBase
 
-from langchain_icat.chains.pipelines import text_pipeline
+from langchain_icat.chains.pipelines import generation_settings, text_pipeline
 from langchain_icat.chains.wrappers import Model, map_models
 
 _NAMES = ("model_name", "model", "model_id")
@@ -32,8 +32,7 @@ def model_settings(model: Model) -> list[dict[str, Any]]:
         name = next((name for name in names if isinstance(name, str)), inner.get_name())
         settings = {"name": name, **_recordable(_fields(inner))}
         if pipeline := text_pipeline(inner):
-            settings |= _recordable(_fields(pipeline.generation_config))
-            settings |= _recordable(getattr(pipeline, "_forward_params", {}))
+            settings |= _recordable(generation_settings(pipeline))
         found.append(settings)
         return inner
 

@@ -28,7 +28,7 @@ def render_report(design: Design, trials: Sequence[Trial], summary: Mapping[str,
         for number, own in groupby(trials, key=lambda trial: trial.number)
     ]
     template = environment.get_template("report.html")
-    return template.render(**summary, questions=questions, k=design.k, seed=design.seed)
+    return template.render(**summary, questions=questions)
 
 
 def _outcome(design: Design, trial: Trial) -> str:

@@ -55,6 +55,14 @@ def test_a_completion_model_that_runs_on_gives_its_first_answer(call, llm, capit
     assert call(create_icat_chain(llm, capitals), QUESTION).answer == "Paris"
 
 
+def test_the_pipelines_own_limit_is_known_too(capitals):
+    short = pipeline("text-generation", SMALL, max_new_tokens=2, do_sample=False)
+    with pytest.raises(TruncatedReplyError):
+        create_icat_chain(HuggingFacePipeline(pipeline=short, model_id=SMALL), capitals).invoke(
+            QUESTION
+        )
+
+
 class FlanT5(LLM):
     """transformers 5 has no pipeline for encoder-decoder models."""
 

@@ -80,8 +80,11 @@ def test_static_covers_every_kind_whatever_the_question(selector, starter):
 
 def test_static_follows_the_tasks_questions(selector):
     task = ["Tom has 3 apples and buys 4. How many has he?", "How many legs do 5 dogs have?"]
-    chosen = StaticExampleSelector(selector.store, k=2, questions=task).select_examples({})
-    assert [example["kind"] for example in chosen] == ["arithmetic"] * 2
+    for questions, opening in [(task, "how many"), (["Where was Mozart born?"], "where")]:
+        [first] = StaticExampleSelector(selector.store, k=1, questions=questions).select_examples(
+            {}
+        )
+        assert opening in first["question"].lower()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""What the speed and scale benchmarks share."""

@@ -1,0 +1,53 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.evaluation.support import TARGET, asked_number
+from tests.stand_ins.provider_server import HANG
+
+
+def right_answer(request):
+    return f"[Final Answer]: {2 * asked_number(json.dumps(request))}"
+
+
+@pytest.fixture
+def command(tmp_path, served):
+    (tmp_path / "target.json").write_text(json.dumps(TARGET))
+    return ["eval", "target.json", *served, "--methods", "random,zero-shot-cot", "--out", "run"]
+
+
+def test_a_table_or_json(icat, command, provider):
+    provider.replies = [right_answer]
+    assert "12/12  100.0%" in icat(*command).stdout
+    methods = json.loads(icat(*command, "--json").stdout)["methods"]
+    assert [(each["accuracy"], each["n"]) for each in methods.values()] == [(1, 12)] * 2
+    assert len(provider.requests) == 24
+
+
+def test_a_dry_run_sends_and_writes_nothing(icat, command, provider, tmp_path):
+    assert json.loads(icat(*command, "--dry-run", "--json").stdout)["requests"] == 24
+    assert provider.requests == []
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_refused_key_stops_the_run_early(icat, command, provider):
+    provider.replies = [401]
+    assert "API key" in icat(*command, "--concurrency", 1, status=1).stderr
+    assert len(provider.requests) < 24
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_the_same_command_resumes(icat, command, provider, stop, status):
+    provider.replies = [right_answer] * 9 + [HANG] * 4 + [right_answer]
+    with subprocess.Popen([sys.executable, "-m", "langchain_icat", *command]) as process:
+        while len(provider.requests) < 13:
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(stop)
+        assert process.wait(60) == status
+    assert icat(*command).stdout.count("12/12") == 2
+    assert len(provider.requests) == 24 + 4
