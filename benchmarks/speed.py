@@ -5,7 +5,6 @@
 docs/benchmarks.md has the method, the files in DATA and the results.
 """
 
-import random
 import tempfile
 import uuid
 from statistics import median
@@ -18,15 +17,12 @@ from langchain_huggingface import HuggingFaceEmbeddings
 from benchmarks.arguments import data_parser
 from benchmarks.timing.brute_force import BruteForce
 from benchmarks.timing.clock import race, reopening, timed
+from benchmarks.timing.questions import asking, sample_questions
 from langchain_icat import ChromaExampleStore, FTDExampleSelector, TransformerEncoder, load_examples
 from langchain_icat.frechet import kernels, overlap
 
 K = 6
 BUILDS = 3
-
-
-def sample_questions(path, count):
-    return [example["question"] for example in random.Random(0).sample(load_examples(path), count)]
 
 
 def in_folder(examples, folder, encoder):
@@ -35,10 +31,6 @@ def in_folder(examples, folder, encoder):
     selector.store.add_examples(examples)
     selector.select_with_scores("Ready?")
     return selector
-
-
-def asking(selector):
-    return lambda text: [e["question"] for e in selector.select_examples({"question": text})]
 
 
 def against_langchain(data, scratch, encoder):

@@ -173,6 +173,8 @@ def _load(name: str, commit: str | None, device: str) -> _Loaded:
     import torch
     from transformers import AutoModel, AutoTokenizer
 
+    from langchain_icat.onednn_layers import use_onednn
+
     if device.startswith("cuda") and not torch.cuda.is_available():
         raise ValueError(f"device={device!r}, but torch finds no GPU. Use device='cpu'.")
     with quiet_transformers():
@@ -184,6 +186,8 @@ def _load(name: str, commit: str | None, device: str) -> _Loaded:
     if model.config.is_encoder_decoder:
         model = model.get_encoder()
     window = min(tokenizer.model_max_length, positions)
+    if device == "cpu":
+        use_onednn(model)
     return _Loaded(tokenizer, model.to(device).eval(), window, tokenizer.pad_token_id or 0)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from langchain_icat.frechet.packed import FINE_STEPS, PackedGaussian
+from langchain_icat.frechet.packed import PackedGaussian
 
 # On a CPU a block's products should stay in cache; on a GPU few, large kernels are best.
 _CPU_BLOCK_ROWS = 16_384
@@ -75,14 +75,11 @@ class Block:
             float(self.coarse_errors[member]),
         )
 
-    def factor_rows(self, members: NDArray[np.int64]) -> torch.Tensor:
-        """Return the factors of some examples, one after another, in float32."""
+    def rows_of(self, members: NDArray[np.int64]) -> torch.Tensor:
+        """Return the row numbers of some examples, one example after another."""
         starts, ranks = self.offsets[members], np.diff(self.offsets)[members]
         wanted = np.repeat(starts - (np.cumsum(ranks) - ranks), ranks) + np.arange(ranks.sum())
-        rows = torch.from_numpy(wanted).to(self.coarse.device)
-        factors = self.coarse.index_select(0, rows).float().sub_(COARSE_ZERO)
-        factors.add_(self.fine.index_select(0, rows).float(), alpha=1 / FINE_STEPS)
-        return factors.mul_(self.scales.index_select(0, rows)[:, None])
+        return torch.from_numpy(wanted).to(self.coarse.device)
 
 
 @dataclass(frozen=True)
@@ -139,6 +136,14 @@ class FrechetIndex:
         parts = np.split(positions, np.searchsorted(positions, self.starts[1:-1]))
         for block, start, part in zip(self.blocks, self.starts, parts, strict=False):
             yield block, part - start
+
+    def coarse_rows(self, positions: NDArray[np.int64]) -> tuple[torch.Tensor, torch.Tensor]:
+        """Return the coarse rows at ascending positions, padded as a block's are, and scales."""
+        parts = [(b, b.rows_of(members)) for b, members in self.by_block(positions) if len(members)]
+        scales = torch.cat([block.scales.index_select(0, rows) for block, rows in parts])
+        planes = [block.coarse.index_select(0, rows) for block, rows in parts]
+        padding = planes[0].new_zeros(-len(scales) % _ROWS_MULTIPLE, planes[0].shape[1])
+        return torch.cat([*planes, padding]), scales
 
     def extended(self, gaussians: Iterable[PackedGaussian]) -> "FrechetIndex":
         """Return an index with `gaussians` at the end. They are consumed a block at a time."""

@@ -45,10 +45,9 @@ class FloatKernel(DeviceKernel):
 
 
 class Int8Kernel:
-    """Multiply as integers through oneDNN, which uses AVX2, VNNI or AMX as the CPU allows."""
+    """Multiply as integers through oneDNN, which needs VNNI or AMX to be exact."""
 
-    # Seven bits for the question, because without VNNI two products are summed in 16 bits.
-    _STEPS = 63
+    _STEPS = 127
 
     def __init__(self, question: PackedGaussian, device: str) -> None:
         # Whole registers of columns, which also keeps down the shapes that oneDNN compiles for.
@@ -71,14 +70,23 @@ class Int8Kernel:
         return products
 
 
+class Int7Kernel(Int8Kernel):
+    """Seven bits for the question, because plain AVX2 sums two products in 16 bits."""
+
+    _STEPS = 63
+
+
 Kernel = DeviceKernel | Int8Kernel
-KERNELS: tuple[type[Kernel], ...] = (FloatKernel, Int8Kernel)
+KERNELS: tuple[type[Kernel], ...] = (Int8Kernel, Int7Kernel, FloatKernel)
 
 
 @cache
 def best_kernel(device: str) -> type[Kernel]:
     """Return the quickest kernel that works here. All give the same selection."""
-    return min(filter(works, KERNELS), key=_seconds) if device == "cpu" else DeviceKernel
+    if device != "cpu":
+        return DeviceKernel
+    # Without the instructions oneDNN may fall back on code that is right but slow.
+    return min(next(filter(works, KERNELS)), FloatKernel, key=_seconds)
 
 
 def works(kernel: type[Kernel]) -> bool:

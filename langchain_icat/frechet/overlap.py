@@ -18,17 +18,35 @@ from langchain_icat.frechet.packed import PackedGaussian
 _CHOLESKY_ROUNDS = 2
 
 
-def coarse_bounds(index: FrechetIndex, question: PackedGaussian) -> NDArray[np.float64]:
-    """Bound every example's overlap with `question`, from the coarse planes alone.
+class Bounds:
+    """Upper bounds on a pool's overlaps with one question, from the coarse planes alone.
 
     With A = Â + E and B = B̂ + F, the overlap exceeds that of Â and B̂ by at most
     ‖E‖·‖B‖ + ‖Â‖·‖F‖ in Frobenius norms, which is added as a margin.
     """
-    kernel = best_kernel(index.device)(question, index.device)
-    bounds = torch.cat([_norm_sums(block, kernel) for block in index.blocks]).cpu().numpy()
-    margin = index.coarse_errors * np.sqrt(question.trace)
-    margin += (np.sqrt(index.traces) + index.coarse_errors) * kernel.error
-    return np.asarray(bounds + margin)
+
+    def __init__(self, index: FrechetIndex, question: PackedGaussian) -> None:
+        self._index = index
+        self._rank = len(question.scales)
+        self._kernel = best_kernel(index.device)(question, index.device)
+        self._margins = index.coarse_errors * np.sqrt(question.trace)
+        self._margins += (np.sqrt(index.traces) + index.coarse_errors) * self._kernel.error
+
+    def loose(self) -> NDArray[np.float64]:
+        """Bound every example's overlap, by the norms of M's rows and of its columns."""
+        sums = torch.cat([_norm_sums(block, self._kernel) for block in self._index.blocks])
+        return np.asarray(sums.cpu().numpy() + self._margins)
+
+    def tight(self, positions: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Bound the overlaps at ascending `positions` closely, at a fraction of an SVD's cost."""
+        coarse, scales = self._index.coarse_rows(positions)
+        products = self._kernel.multiply(coarse)[: len(scales), : self._rank] * scales[:, None]
+        ranks = self._index.ranks[positions]
+        filled = np.arange(ranks.max()) < ranks[:, None]
+        places = torch.from_numpy(np.flatnonzero(filled)).to(products.device)
+        padded = products.new_zeros(filled.size, self._rank).index_copy_(0, places, products)
+        sums = _rotated_norm_sums(padded.view(*filled.shape, self._rank))
+        return np.asarray(sums.cpu().numpy() + self._margins[positions])
 
 
 def _norm_sums(block: Block, kernel: Kernel) -> torch.Tensor:
@@ -44,29 +62,15 @@ def _norm_sums(block: Block, kernel: Kernel) -> torch.Tensor:
     return torch.minimum(by_columns, by_rows)
 
 
-def tight_bounds(
-    index: FrechetIndex, question: PackedGaussian, positions: NDArray[np.int64]
-) -> NDArray[np.float64]:
-    """Bound the overlaps at ascending `positions` closely, at a fraction of an SVD's cost.
+def _rotated_norm_sums(matrices: torch.Tensor) -> torch.Tensor:
+    """Return a close bound on each matrix's sum of singular values.
 
     The Cholesky factor of MᵀM has M's singular values and more nearly orthogonal columns, so
     its column norms give a tighter bound; each repetition tightens it again.
     """
-    columns = torch.from_numpy(question.factor().T.astype(np.float32)).to(index.device)
-    products = torch.cat(
-        [
-            block.factor_rows(part) @ columns
-            for block, part in index.by_block(positions)
-            if len(part)
-        ]
-    )
-    ranks = torch.from_numpy(index.ranks[positions]).to(index.device)
-    filled = torch.arange(int(ranks.max()), device=index.device) < ranks[:, None]
-    matrices = products.new_zeros(*filled.shape, products.shape[1])
-    matrices[filled] = products
     if matrices.shape[1] < matrices.shape[2]:
         matrices = matrices.mT
-    failed = torch.zeros(len(positions), dtype=torch.bool, device=index.device)
+    failed = matrices.new_zeros(len(matrices), dtype=torch.bool)
     for _ in range(_CHOLESKY_ROUNDS):
         gram = matrices.mT @ matrices
         # More than rounding can take away: it keeps the matrix definite and the bound a bound.
@@ -74,8 +78,7 @@ def tight_bounds(
         diagonal += diagonal.sum(1, keepdim=True) * sum(matrices.shape[1:]) * 2**-23
         matrices, status = torch.linalg.cholesky_ex(gram)
         failed |= status != 0
-    bounds = torch.linalg.vector_norm(matrices, dim=1).sum(1).masked_fill(failed, torch.inf)
-    return np.asarray(bounds.cpu().numpy(), dtype=np.float64)
+    return torch.linalg.vector_norm(matrices, dim=1).sum(1).masked_fill(failed, torch.inf)
 
 
 def exact_overlaps(

@@ -7,10 +7,10 @@ import torch
 from numpy.typing import NDArray
 
 from langchain_icat.frechet.index import FrechetIndex
-from langchain_icat.frechet.overlap import coarse_bounds, exact_overlaps, tight_bounds
+from langchain_icat.frechet.overlap import Bounds, exact_overlaps
 from langchain_icat.frechet.packed import PackedGaussian
 
-_COARSE, _TIGHT, _EXACT = range(3)
+_LOOSE, _TIGHT, _EXACT = range(3)
 # Bounds are summed in float32; this share of the two traces is far more than that can lose.
 _ROUNDING_SHARE = 1e-4
 # The most numbers (64 MB) in one batch of tight bounds, which long texts would otherwise pass.
@@ -45,8 +45,9 @@ class Search:
         gaps = torch.cat([torch.linalg.vector_norm(b.means - mean, dim=1) for b in index.blocks])
         mean_terms = gaps.cpu().double().numpy() ** (2 if squared_mean else 1)
         self._disjoint = (mean_terms + index.traces + question.trace) * (1 - _ROUNDING_SHARE)
-        self._lower = self._disjoint - 2 * coarse_bounds(index, question)
-        self._stage = np.full(len(index), _COARSE)
+        self._bounds = Bounds(index, question)
+        self._lower = self._disjoint - 2 * self._bounds.loose()
+        self._stage = np.full(len(index), _LOOSE)
 
     def nearest(self, k: int, allowed: NDArray[np.bool_]) -> list[tuple[int, float]]:
         """Return (position, distance) for the k nearest allowed examples, and all that tie.
@@ -61,7 +62,7 @@ class Search:
             if not len(pending):
                 return [(int(p), float(self._lower[p])) for p in known if self._lower[p] <= cutoff]
             batch = self._lowest(pending, batch_size)
-            self._tighten(batch[self._stage[batch] == _COARSE])
+            self._tighten(batch[self._stage[batch] == _LOOSE])
             self._settle(
                 self._lowest(batch[self._lower[batch] <= cutoff], max(k, batch_size // 64))
             )
@@ -78,7 +79,7 @@ class Search:
         numbers_each = int(self._index.ranks[positions].max()) * self._question.coarse.shape[1]
         size = max(_BATCH_NUMBERS // numbers_each, 1)
         for part in np.split(positions, range(size, len(positions), size)):
-            lower = self._disjoint[part] - 2 * tight_bounds(self._index, self._question, part)
+            lower = self._disjoint[part] - 2 * self._bounds.tight(part)
             self._lower[part] = np.maximum(self._lower[part], lower)
         self._stage[positions] = _TIGHT
 

@@ -64,8 +64,9 @@ def test_no_bound_is_below_the_overlap(seed, width):
     index = FrechetIndex().extended(pool)
     # The search allows this much for summing in float32.
     least = overlap.exact_overlaps(pool, question) - 2e-5 * (index.traces + question.trace)
-    assert (overlap.coarse_bounds(index, question) >= least).all()
-    assert (overlap.tight_bounds(index, question, np.arange(len(pool))) >= least).all()
+    bounds = overlap.Bounds(index, question)
+    assert (bounds.loose() >= least).all()
+    assert (bounds.tight(np.arange(len(pool))) >= least).all()
 
 
 @pytest.mark.usefixtures("each_kernel")

@@ -1,0 +1,40 @@
+"""Run an encoder's linear layers through oneDNN, still in float32.
+
+torch's own go through MKL, which is two to three times slower on AMD processors.
+"""
+
+import platform
+from functools import partial
+
+import torch
+
+
+def use_onednn(model: torch.nn.Module) -> None:
+    """Redirect the model's linear layers, if this torch has the operators, which are private."""
+    if platform.machine().lower() in ("x86_64", "amd64") and _works():
+        for layer in model.modules():
+            if type(layer) is torch.nn.Linear:
+                _redirect(layer)
+
+
+def _redirect(layer: torch.nn.Linear) -> None:
+    packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach())
+    layer.forward = partial(_linear, packed, layer.bias)  # type: ignore[method-assign]
+
+
+def _linear(weight: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tensor) -> torch.Tensor:
+    result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+    return result
+
+
+@torch.no_grad()
+def _works() -> bool:
+    # Forked, so that the user's seeded random numbers stay as they were.
+    with torch.random.fork_rng(devices=[]):
+        layer, rows = torch.nn.Linear(16, 8), torch.rand(2, 3, 16)
+    expected = layer(rows)
+    try:
+        _redirect(layer)
+        return torch.allclose(layer(rows), expected, atol=1e-5)
+    except (AttributeError, RuntimeError):
+        return False
