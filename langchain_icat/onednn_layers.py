@@ -23,8 +23,12 @@ def _redirect(layer: torch.nn.Linear) -> None:
 
 
 def _linear(weight: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tensor) -> torch.Tensor:
-    result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
-    return result
+    flat = rows.flatten(0, -2)
+    # oneDNN keeps a compiled kernel for each shape, hundreds of MB in all, so allow it few.
+    padding = -len(flat) % (16 if len(flat) <= 128 else 128)
+    padded = torch.nn.functional.pad(flat, (0, 0, 0, padding)) if padding else flat
+    result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(padded, weight, bias, "none", [], "")
+    return result[: len(flat)].view(*rows.shape[:-1], -1)
 
 
 @torch.no_grad()

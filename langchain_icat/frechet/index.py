@@ -13,10 +13,13 @@ from langchain_icat.frechet.packed import PackedGaussian
 # On a CPU a block's products should stay in cache; on a GPU few, large kernels are best.
 _CPU_BLOCK_ROWS = 16_384
 _GPU_BLOCK_ROWS = 1_048_576
-# oneDNN compiles a kernel for each shape, so coarse planes are padded to few different lengths.
-_ROWS_MULTIPLE = 512
 # Blocks hold the coarse plane unsigned, which integer instructions take directly.
 COARSE_ZERO = 128
+
+
+def _padding_rows(rows: int) -> int:
+    """oneDNN compiles and keeps a kernel for each shape, so planes come in few lengths."""
+    return -rows % (512 if rows <= 2048 else 4096)
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Block:
             return torch.from_numpy(np.concatenate(arrays)).to(device)
 
         coarse = np.concatenate([g.coarse for g in gaussians]).view(np.uint8) ^ COARSE_ZERO
-        padding = np.zeros((-len(coarse) % _ROWS_MULTIPLE, coarse.shape[1]), dtype=np.uint8)
+        padding = np.zeros((_padding_rows(len(coarse)), coarse.shape[1]), dtype=np.uint8)
         return cls(
             means=joined([g.mean[None] for g in gaussians]),
             scales=joined([g.scales for g in gaussians]),
@@ -142,7 +145,7 @@ class FrechetIndex:
         parts = [(b, b.rows_of(members)) for b, members in self.by_block(positions) if len(members)]
         scales = torch.cat([block.scales.index_select(0, rows) for block, rows in parts])
         planes = [block.coarse.index_select(0, rows) for block, rows in parts]
-        padding = planes[0].new_zeros(-len(scales) % _ROWS_MULTIPLE, planes[0].shape[1])
+        padding = planes[0].new_zeros(_padding_rows(len(scales)), planes[0].shape[1])
         return torch.cat([*planes, padding]), scales
 
     def extended(self, gaussians: Iterable[PackedGaussian]) -> "FrechetIndex":

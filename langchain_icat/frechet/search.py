@@ -13,8 +13,8 @@ from langchain_icat.frechet.packed import PackedGaussian
 _LOOSE, _TIGHT, _EXACT = range(3)
 # Bounds are summed in float32; this share of the two traces is far more than that can lose.
 _ROUNDING_SHARE = 1e-4
-# The most numbers (64 MB) in one batch of tight bounds, which long texts would otherwise pass.
-_BATCH_NUMBERS = 16_000_000
+# The most numbers in one batch of tight bounds: larger batches leave the cache and the heap worse.
+_BATCH_NUMBERS = 4_000_000
 
 
 def distances(
