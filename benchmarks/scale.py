@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.arguments import data_parser
-from benchmarks.timing.clock import race, reopening
+from benchmarks.timing.clock import fresh_costs, race
 from benchmarks.timing.questions import asking, sample_questions
 from langchain_icat import ChromaExampleStore, FTDExampleSelector, load_examples
 from tests.stand_ins.chroma_server import ChromaServer
@@ -34,7 +34,7 @@ def tenfold(pool):
 
 def compare_sizes(folders, questions):
     """Print the costs of exact search, and return what it finds in the largest pool."""
-    costs = {size: reopening(folder, questions) for size, folder in folders.items()}
+    costs = {size: fresh_costs(folder, questions) for size, folder in folders.items()}
     times, found = race(
         {size: asking(FTDExampleSelector(ChromaExampleStore(f))) for size, f in folders.items()},
         questions,

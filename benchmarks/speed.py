@@ -16,7 +16,7 @@ from langchain_huggingface import HuggingFaceEmbeddings
 
 from benchmarks.arguments import data_parser
 from benchmarks.timing.brute_force import BruteForce
-from benchmarks.timing.clock import race, reopening, timed
+from benchmarks.timing.clock import fresh_costs, race, timed
 from benchmarks.timing.questions import asking, sample_questions
 from langchain_icat import ChromaExampleStore, FTDExampleSelector, TransformerEncoder, load_examples
 from langchain_icat.frechet import kernels, overlap
@@ -92,11 +92,13 @@ def against_brute_force(data, scratch, encoder):
         same = sum(set(a) == set(b) for a, b in zip(found[name], found["Batched SVD"], strict=True))
         speed_up = times["Batched SVD"] / taken
         print(f"| {name} | {taken:.1f} | {speed_up:.1f} | {same} of {len(questions)} |")
-    reopen, megabytes = reopening(f"{scratch}/gsm8k", questions)
+    reopen, megabytes = fresh_costs(f"{scratch}/gsm8k", questions)
+    in_memory, built_megabytes = fresh_costs(pool, questions)
     adds = [timed(selector.add_example, {"question": text})[1] for text in questions]
     print(
         f"\nBuilt in {build:.1f} s and reopened in {reopen:.2f} s ({reopen / build:.1%}), taking "
         f"{megabytes:.0f} MB beyond the encoder. Adding one took {1000 * median(adds):.0f} ms."
+        f"\nBuilt in memory in {in_memory:.1f} s, taking {built_megabytes:.0f} MB."
     )
 
 

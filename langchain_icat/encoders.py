@@ -1,8 +1,6 @@
 """Turn texts into token vectors."""
 
-import ctypes
 import hashlib
-import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -18,9 +16,8 @@ from langchain_icat.quiet import quiet_transformers
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # Padded tokens in one pass: on a CPU, larger batches fall out of cache and run slower.
-_CPU_BATCH_TOKENS = 384
+_CPU_BATCH_TOKENS = 512
 _GPU_BATCH_TOKENS = 32_768
-_TEXTS_WORTH_A_TRIM = 100
 # For models that state no window, such as T5.
 _FALLBACK_WINDOW = 512
 # Loading switches logging settings, and a fast tokenizer fails if two threads configure it at once.
@@ -110,8 +107,6 @@ class TransformerEncoder:
                 # A text with no token of its own is stood for by the special ones.
                 own = np.flatnonzero(np.logical_not(special[i]))
                 vectors[i] = rows[own if len(own) else np.arange(len(ids[i]))]
-        if len(texts) >= _TEXTS_WORTH_A_TRIM:
-            _trim_heap()
         return [vectors[i] for i in range(len(texts))]
 
     def _tokenize(
@@ -194,12 +189,6 @@ def _load(name: str, commit: str | None, device: str) -> _Loaded:
     if device == "cpu":
         use_onednn(model)
     return _Loaded(tokenizer, model.to(device).eval(), window, tokenizer.pad_token_id or 0)
-
-
-def _trim_heap() -> None:
-    """glibc does not reuse the holes that torch's aligned buffers leave, hundreds of MB of them."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
 
 
 def _folder_digest(folder: Path) -> str:

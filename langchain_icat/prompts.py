@@ -56,6 +56,7 @@ def create_few_shot_prompt(selector: BaseExampleSelector) -> FewShotPromptTempla
     return _QuestionPromptTemplate(
         example_selector=_RenderedExamples(check_selector(selector)),
         example_prompt=ExamplePromptTemplate.from_template("{text}"),
+        input_variables=["question"],
         prefix=INSTRUCTION,
         suffix="{posed_question}\n",
     )

@@ -28,21 +28,26 @@ def race(contestants, questions, chunk=10):
     return times, {name: [result for result, _ in run] for name, run in runs.items()}
 
 
-def reopening(folder, questions):
-    """Return a fresh process's seconds to its first selection, and its MB beyond the encoder."""
+def fresh_costs(pool, questions):
+    """Return a fresh process's seconds to its first selection, and its MB beyond the encoder.
+
+    `pool` is a store's folder to reopen, or examples to build from in memory.
+    """
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
-        return executor.submit(_reopen, folder, questions).result()
+        return executor.submit(_costs, pool, questions).result()
 
 
-def _reopen(folder, questions):
+def _costs(pool, questions):
     import chromadb  # noqa: F401 - importing is no part of the pool's cost
 
     encoder = TransformerEncoder()
-    for text in questions:
-        encoder.encode([text])
+    encoder.encode(questions[:1])
     before = psutil.Process().memory_info().rss
     start = time.perf_counter()
-    selector = FTDExampleSelector(ChromaExampleStore(folder, encoder=encoder))
+    if isinstance(pool, list):
+        selector = FTDExampleSelector.from_examples(pool, encoder=encoder)
+    else:
+        selector = FTDExampleSelector(ChromaExampleStore(pool, encoder=encoder))
     selector.select_with_scores(questions[0])
     seconds = time.perf_counter() - start
     for text in questions:

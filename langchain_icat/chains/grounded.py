@@ -13,14 +13,10 @@ from langchain_icat.chains.hops import hop_exchange, read_turn
 from langchain_icat.chains.passages import as_documents, fitted_reading, read_sub_answer
 from langchain_icat.chains.prompting import Prompter
 from langchain_icat.chains.questions import Question
-from langchain_icat.parsing import (
-    MissingAnswerError,
-    RefusalError,
-    TruncatedReplyError,
-    parse_reply,
-    visible_text,
-)
+from langchain_icat.parsing import MissingAnswerError, RefusalError, TruncatedReplyError
 from langchain_icat.parsing.endings import EndingKind, find_ending
+from langchain_icat.parsing.reading import parse_reply
+from langchain_icat.parsing.thoughts import visible_text
 from langchain_icat.records import ICATResult, ScoredExample, Step
 
 

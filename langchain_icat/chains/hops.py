@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from langchain_icat.answers import answer_key
 from langchain_icat.example_text import example_turns
-from langchain_icat.parsing import read_reply
+from langchain_icat.parsing.reading import read_reply
 from langchain_icat.parsing.rendering import render_reasoning, render_reply
 from langchain_icat.records import Step
 

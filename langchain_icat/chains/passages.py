@@ -11,8 +11,8 @@ from langchain_icat.answers import answer_key
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.questions import Question
 from langchain_icat.example_text import render_question
-from langchain_icat.parsing import read_reply
 from langchain_icat.parsing.markers import Role, find_label
+from langchain_icat.parsing.reading import read_reply
 from langchain_icat.parsing.rendering import render_reasoning
 from langchain_icat.records import Step
 

@@ -11,7 +11,7 @@ from langchain_icat.cli import pools, terminal
 @terminal.json_option
 def datasets(as_json: bool) -> None:
     """List the data sets that can be given by name."""
-    from langchain_icat.datasets import CATALOG
+    from langchain_icat.datasets.catalog import CATALOG
 
     fields = ("name", "role", "splits", "licence", "credit")
     rows = [{field: getattr(data_set, field) for field in fields} for data_set in CATALOG.values()]

@@ -70,7 +70,8 @@ def read_sources(
     sources: Sequence[str], split: str | None = None, columns: dict[str, str] | None = None
 ) -> list[dict[str, Any]]:
     """Return the examples of data sets and files, and credit the public ones."""
-    from langchain_icat.datasets import CATALOG, load_examples
+    from langchain_icat.datasets import load_examples
+    from langchain_icat.datasets.catalog import CATALOG
 
     examples = [
         e for source in sources for e in load_examples(source, split=split, columns=columns)

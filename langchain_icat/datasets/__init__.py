@@ -1,6 +1,5 @@
 """Examples and evaluation questions, from public data sets and from users' own files."""
 
-from langchain_icat.datasets.catalog import CATALOG, DataSet
 from langchain_icat.datasets.loading import load_examples, load_questions
 from langchain_icat.datasets.questions import EvaluationQuestion, Passage
 from langchain_icat.datasets.ranking import rank_transfer_sets
@@ -8,9 +7,7 @@ from langchain_icat.datasets.rows import DataError
 from langchain_icat.datasets.writing import write_examples
 
 __all__ = [
-    "CATALOG",
     "DataError",
-    "DataSet",
     "EvaluationQuestion",
     "Passage",
     "load_examples",

@@ -12,7 +12,7 @@ from langchain_icat.datasets import EvaluationQuestion, load_examples
 from langchain_icat.encoders import TokenEncoder
 from langchain_icat.evaluation.numeric import is_numeric
 from langchain_icat.example_text import as_text
-from langchain_icat.parsing import read_reply
+from langchain_icat.parsing.reading import read_reply
 from langchain_icat.records import Decomposition
 
 Example = dict[str, Any]

@@ -52,7 +52,7 @@ def _fields(thing: object) -> dict[str, Any]:
 
 
 def _recordable(fields: Mapping[str, Any]) -> dict[str, Any]:
-    kept = {}
+    kept: dict[str, Any] = {}
     for name, value in fields.items():
         if name in _OPEN_FIELDS and value:
             # An object's own text may hold its address, which differs in each process.

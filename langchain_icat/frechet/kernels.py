@@ -65,7 +65,7 @@ class Int8Kernel:
     def multiply(self, coarse: torch.Tensor) -> torch.Tensor:
         """Return the products, with columns of zeros after them."""
         operands = (coarse, 1.0, COARSE_ZERO, self._packed, self._scales, self._zeros, None)
-        output = (1.0, 0, torch.float32, "none", [], "")
+        output: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")
         products: torch.Tensor = torch.ops.onednn.qlinear_pointwise(*operands, *output)
         return products
 

@@ -78,7 +78,8 @@ def _rotated_norm_sums(matrices: torch.Tensor) -> torch.Tensor:
         diagonal += diagonal.sum(1, keepdim=True) * sum(matrices.shape[1:]) * 2**-23
         matrices, status = torch.linalg.cholesky_ex(gram)
         failed |= status != 0
-    return torch.linalg.vector_norm(matrices, dim=1).sum(1).masked_fill(failed, torch.inf)
+    norms: torch.Tensor = torch.linalg.vector_norm(matrices, dim=1)
+    return norms.sum(1).masked_fill(failed, torch.inf)
 
 
 def exact_overlaps(

@@ -4,8 +4,8 @@ try:
     import llama_index.core  # noqa: F401
 except ImportError as error:
     raise ImportError(
-        "langchain_icat.llamaindex needs the extra 'llamaindex': "
-        "pip install 'langchain-icat[llamaindex]'"
+        "langchain_icat.llamaindex needs the extra langchain-icat[llamaindex]. Install the "
+        "package with it, or run: pip install llama-index-core"
     ) from error
 
 from langchain_icat.llamaindex.prompts import ICATOutputParser, create_examples_mapping

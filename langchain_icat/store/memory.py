@@ -1,6 +1,8 @@
 """The store that selectors read, held in memory."""
 
 import copy
+import ctypes
+import sys
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,6 +17,7 @@ from langchain_icat.store.pool import Pool
 
 # Enough texts to batch them by length, few enough that their token vectors take little memory.
 _TEXTS_AT_ONCE = 300
+_TEXTS_WORTH_A_TRIM = 100
 
 
 class ExampleStore:
@@ -126,7 +129,16 @@ class ExampleStore:
                 "It must return one (tokens, dimensions) array for each text."
             )
         fitted = dict(zip(unique, map(fit_gaussian, encoded), strict=True))
+        if len(unique) >= _TEXTS_WORTH_A_TRIM:
+            del encoded
+            _trim_heap()
         return [fitted[text] for text in texts]
+
+
+def _trim_heap() -> None:
+    """glibc does not reuse the holes that torch's aligned buffers leave, hundreds of MB of them."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _warn_of_missing_reasoning(entries: Sequence[Entry]) -> None:

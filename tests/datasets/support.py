@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from langchain_icat.datasets import DataError, load_examples
-from langchain_icat.parsing import parse_reply
+from langchain_icat.parsing.reading import parse_reply
 from langchain_icat.parsing.rendering import render_reasoning, render_reply
 
 

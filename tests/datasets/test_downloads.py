@@ -5,7 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from langchain_icat.datasets import CATALOG, catalog, load_examples, load_questions
+from langchain_icat.datasets import catalog, load_examples, load_questions
+from langchain_icat.datasets.catalog import CATALOG
 from tests.datasets.layouts import GSM8K
 from tests.datasets.support import refusal
 

@@ -3,7 +3,8 @@ import zipfile
 
 import pytest
 
-from langchain_icat.datasets import CATALOG, Passage, load_examples, load_questions
+from langchain_icat.datasets import Passage, load_examples, load_questions
+from langchain_icat.datasets.catalog import CATALOG
 from tests.datasets import layouts
 from tests.datasets.support import refusal, reparsed
 

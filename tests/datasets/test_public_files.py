@@ -5,7 +5,8 @@ from functools import cache
 
 import pytest
 
-from langchain_icat.datasets import CATALOG, load_examples, load_questions, rank_transfer_sets
+from langchain_icat.datasets import load_examples, load_questions, rank_transfer_sets
+from langchain_icat.datasets.catalog import CATALOG
 from tests.datasets.support import reparsed
 from tests.shared_files import shared_path
 

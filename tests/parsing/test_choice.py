@@ -2,7 +2,8 @@
 
 import pytest
 
-from langchain_icat.parsing import MissingAnswerError, parse_reply, read_reply
+from langchain_icat.parsing import MissingAnswerError
+from langchain_icat.parsing.reading import parse_reply, read_reply
 from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
 from langchain_icat.records import Decomposition, Step
 

@@ -13,12 +13,11 @@ from langchain_icat.parsing import (
     DecompositionOutputParser,
     MissingAnswerError,
     RefusalError,
-    ReplyStream,
     TruncatedReplyError,
-    parse_reply,
-    read_reply,
 )
 from langchain_icat.parsing.errors import MAX_REPLY_CHARACTERS
+from langchain_icat.parsing.reading import parse_reply, read_reply
+from langchain_icat.parsing.streaming import ReplyStream
 from langchain_icat.records import Decomposition, Step
 
 REPLY = "[Question 1]: How many?\n[Answer 1]: 24\n[Rationale]: 24 - 5 = 19\n[Final Answer]: 19"

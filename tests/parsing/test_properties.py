@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.exceptions import OutputParserException
 
-from langchain_icat.parsing import DecompositionOutputParser, parse_reply, read_reply
+from langchain_icat.parsing import DecompositionOutputParser
+from langchain_icat.parsing.reading import parse_reply, read_reply
 from langchain_icat.parsing.rendering import render_reasoning, render_reply
 from langchain_icat.records import Decomposition, Step
 

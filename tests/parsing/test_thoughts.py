@@ -2,7 +2,9 @@
 
 import pytest
 
-from langchain_icat.parsing import MissingAnswerError, parse_reply, visible_text
+from langchain_icat.parsing import MissingAnswerError
+from langchain_icat.parsing.reading import parse_reply
+from langchain_icat.parsing.thoughts import visible_text
 from langchain_icat.records import Decomposition
 
 THOUGHT = "Q1. Is it 7?\nYes.\n[Final Answer]: 7\n"
