@@ -5,12 +5,14 @@ from hypothesis import settings
 
 from langchain_icat import FTDExampleSelector, TransformerEncoder, load_examples
 from tests.stand_ins.chroma_server import ChromaServer
+from tests.stand_ins.hosted import redirect_providers
 from tests.stand_ins.provider_server import ProviderServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 # A developer's own settings must not send the tests' prompts anywhere.
 os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false")
+os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +40,11 @@ def selector(starter):
 def provider():
     with ProviderServer() as server:
         yield server
+
+
+@pytest.fixture
+def hosted_stand_ins(provider, monkeypatch):
+    redirect_providers(provider, monkeypatch)
 
 
 @pytest.fixture(scope="session")

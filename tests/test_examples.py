@@ -1,9 +1,7 @@
 """Run each script in `examples/` as it is, with real clients talking to a loopback server."""
 
 import json
-import os
 import runpy
-import socket
 import sys
 from pathlib import Path
 
@@ -13,39 +11,13 @@ from tests.stand_ins import wire_formats
 from tests.stand_ins.scripted import QUESTION, REPLY
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-ADDRESSES = (
-    "OPENAI_BASE_URL",
-    "OPENAI_API_BASE",
-    "ANTHROPIC_BASE_URL",
-    "ANTHROPIC_API_URL",
-    "GOOGLE_GEMINI_BASE_URL",
-    "OLLAMA_HOST",
-)
-KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY")
-PROVIDER_SETTINGS = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_", "LANGSMITH_GATEWAY")
 
 pytestmark = pytest.mark.filterwarnings("ignore:`langchain-community` is being sunset")
 
 
 @pytest.fixture
-def run(provider, selector, monkeypatch, capsys):
-    """Runs a script and returns the lines it prints. `selector` has already fetched the encoder."""
-    for name in list(os.environ):
-        if name.startswith(PROVIDER_SETTINGS) or name.upper().endswith("_PROXY"):
-            monkeypatch.delenv(name)
-    for name, value in {
-        **dict.fromkeys(ADDRESSES, provider.url),
-        **dict.fromkeys(KEYS, "k"),
-    }.items():
-        monkeypatch.setenv(name, value)
-    resolve = socket.getaddrinfo
-
-    def resolve_only_the_stand_in(host, port, *args, **kwargs):
-        if (host, port) != provider.server_address:
-            pytest.fail(f"An example tried to reach {host}:{port}.")
-        return resolve(host, port, *args, **kwargs)
-
-    monkeypatch.setattr(socket, "getaddrinfo", resolve_only_the_stand_in)
+def run(hosted_stand_ins, monkeypatch, capsys):
+    """Runs a script and returns the lines it prints."""
 
     def run_script(name, *arguments):
         script = str(EXAMPLES / f"{name}.py")
