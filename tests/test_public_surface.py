@@ -1,6 +1,7 @@
 """`python -m tests.test_public_surface` prints the lines that `public_surface.txt` should hold."""
 
 import inspect
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -15,7 +16,9 @@ MODULES = ["", ".parsing", ".datasets", ".evaluation", ".llamaindex"]
 
 def signature(function):
     parameters = inspect.signature(function).parameters.values()
-    return str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
+    text = str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
+    # A function's address, and a long text's wording, are no part of the promise.
+    return re.sub(r"""<function .*?>|(?<==)('[^']{80,}'|"[^"]{80,}")""", "...", text)
 
 
 def describe(name, thing):

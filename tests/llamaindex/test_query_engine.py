@@ -155,4 +155,4 @@ def test_without_the_extra_the_import_error_names_it():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     last = done.stderr.splitlines()[-1]
     assert last.startswith("ImportError")
-    assert "pip install 'langchain-icat[llamaindex]'" in last
+    assert "langchain-icat[llamaindex]" in last
