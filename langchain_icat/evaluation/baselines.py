@@ -28,7 +28,10 @@ def _prompt(instruction: str, request: str = "") -> ChatPromptTemplate:
 
 
 DIRECT_PROMPT = _prompt("Answer the question directly, as in the examples.")
-ZERO_SHOT_PROMPT = _prompt("Answer the question.", "\nLet's think step by step.")
+ZERO_SHOT_PROMPT = _prompt(
+    "Work out the answer step by step, and write each step down before you answer.",
+    "\nLet's think step by step, and give the final answer only after the steps.",
+)
 COT_PROMPT = _prompt("Answer the question, thinking step by step as in the examples.")
 SELF_ASK_PROMPT = _prompt("Answer the question, asking yourself follow-ups as in the examples.")
 
