@@ -11,6 +11,7 @@ from langchain_icat.parsing.rendering import render_reply
 
 QUESTION_KEYS = ("question", "input", "query")
 _ANSWER_KEYS = ("answer", "output", "response")
+_REASONING_KEYS = ("reasoning", "rationale", "explanation", "solution")
 # These describe an example and are not part of it.
 _LABEL_KEYS = ("source", "kind")
 
@@ -47,24 +48,33 @@ def render_question(question: str, context: str = "", choices: str = "") -> str:
     return f"{before}Question: {question}{after}"
 
 
-def example_turns(example: Mapping[str, Any]) -> tuple[str, str]:
+def question_keys(values: Mapping[str, Any], input_keys: Sequence[str] = ()) -> list[str]:
+    """Return the keys that hold the question: a usual one, else those that a selector compares."""
+    if usual := _first_key(values, QUESTION_KEYS):
+        return [usual]
+    return [key for key in input_keys if values.get(key) is not None]
+
+
+def example_turns(example: Mapping[str, Any], input_keys: Sequence[str] = ()) -> tuple[str, str]:
     """Return what the user asks in an example, and the reply to imitate."""
-    question_key = _first_key(example, QUESTION_KEYS)
-    parts = (question_key, "context", "choices", "reasoning", *_LABEL_KEYS)
+    asking = question_keys(example, input_keys)
+    parts = (*asking, "context", "choices", "reasoning", *_LABEL_KEYS)
     others = [key for key in example if key not in parts]
+    # A solution beside an answer is its reasoning, and without one it is the answer.
+    others = [key for key in others if key not in _REASONING_KEYS] or others
     answer_key = _first_key(example, _ANSWER_KEYS) or (others[0] if len(others) == 1 else None)
-    if question_key is None or answer_key is None:
+    if not asking or answer_key is None:
         raise ValueError(
             f"Cannot tell the question and the answer among an example's keys {list(example)}. "
             "Call them 'question' and 'answer'; load_examples(..., columns=) renames keys."
         )
     asked = render_question(
-        as_text(example[question_key]),
+        "\n".join(as_text(example[key]) for key in asking),
         as_text(example.get("context")),
         render_choices(example.get("choices")),
     )
-    reasoning = as_text(example.get("reasoning")).strip()
-    return asked, render_reply(reasoning, _value_text(example[answer_key]))
+    reasons = (as_text(example.get(key)).strip() for key in _REASONING_KEYS if key != answer_key)
+    return asked, render_reply(next(filter(None, reasons), ""), _value_text(example[answer_key]))
 
 
 def render_example(example: Mapping[str, Any]) -> str:

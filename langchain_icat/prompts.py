@@ -11,6 +11,7 @@ from langchain_icat.example_text import as_text, example_turns, render_choices, 
 from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
 from langchain_icat.selectors.any_selector import (
     check_selector,
+    compared_keys,
     question_variables,
     scored_examples,
 )
@@ -96,4 +97,5 @@ class _RenderedExamples(BaseExampleSelector):
     def select_examples(self, input_variables: dict[str, str]) -> list[dict[str, Any]]:
         variables = question_variables(self._selector, input_variables["question"], input_variables)
         chosen = scored_examples(self._selector, variables)
-        return [{"text": "\n".join(example_turns(example))} for example, _ in reversed(chosen)]
+        keys = compared_keys(self._selector)
+        return [{"text": "\n".join(example_turns(each, keys))} for each, _ in reversed(chosen)]

@@ -17,9 +17,7 @@ from langchain_icat.chains.wrappers import Model, map_models
 from langchain_icat.datasets import load_examples
 from langchain_icat.quantities import estimate_tokens, whole_number
 from langchain_icat.records import ICATResult
-from langchain_icat.selectors.any_selector import (
-    check_selector,
-)
+from langchain_icat.selectors.any_selector import check_selector, compared_keys
 from langchain_icat.selectors.ftd import FTDExampleSelector
 
 
@@ -54,7 +52,8 @@ def create_icat_chain(
         retriever: Answer each sub-question from the documents that this finds for it.
         samples: Sample so many replies and return the commonest answer.
         prompt: Your own template with `{question}`. It may place `examples`, `context`,
-            `choices` and `format_instructions`.
+            `choices` and `format_instructions`. A few-shot template keeps its own examples, and
+            `selector` is then not used.
         follow_up: Ask once for the final line if a reply has none.
         sub_answer_fallback: Failing that, return the last sub-answer.
         paper_sampling: Set the paper's temperature, penalties and token limit on the model.
@@ -74,9 +73,9 @@ def create_icat_chain(
         whole_number(samples, "samples", 1),
         whole_number(max_steps, "max_steps", 1),
     )
-    prompter = Prompter(
-        retriever is not None, prompt, max_prompt_tokens, count_tokens or estimate_tokens
-    )
+    count_tokens = count_tokens or estimate_tokens
+    keys = compared_keys(selector)
+    prompter = Prompter(retriever is not None, prompt, max_prompt_tokens, count_tokens, keys)
     recovery = Recovery(follow_up, sub_answer_fallback)
     if selector is not None:
         check_selector(selector)

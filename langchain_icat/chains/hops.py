@@ -4,8 +4,8 @@ Examples are shown as the same dialogue, which even a small model then keeps to.
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from langchain_icat.answers import answer_key
 from langchain_icat.example_text import example_turns
@@ -70,16 +70,15 @@ def hop_exchange(number: int, step: Step) -> tuple[str, str]:
     )
 
 
-def hop_turns(examples: Sequence[Mapping[str, Any]]) -> list[tuple[str, str]]:
-    """Return examples as (user, model) turns, ending with one that goes hop by hop."""
-    dialogues = [_dialogue(example) for example in examples]
+def hop_turns(examples: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Split examples' (user, model) turns into hops, and end with one that has several."""
+    dialogues = [_dialogue(*example) for example in examples]
     if not dialogues or len(dialogues[-1]) == 1:
-        dialogues.append(_dialogue(_DEMONSTRATION))
+        dialogues.append(_dialogue(*example_turns(_DEMONSTRATION)))
     return [turn for dialogue in dialogues for turn in dialogue]
 
 
-def _dialogue(example: Mapping[str, Any]) -> list[tuple[str, str]]:
-    asked, reply = example_turns(example)
+def _dialogue(asked: str, reply: str) -> list[tuple[str, str]]:
     parts = read_reply(reply)
     if not parts.steps or not all(step.answer for step in parts.steps):
         return [(asked, reply)]

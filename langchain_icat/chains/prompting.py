@@ -14,7 +14,7 @@ from langchain_core.prompts import (
 
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.hops import HOP_INSTRUCTION, hop_turns
-from langchain_icat.chains.questions import Question
+from langchain_icat.chains.questions import Question, read_question
 from langchain_icat.example_text import QUESTION_KEYS, example_turns, render_question
 from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
 from langchain_icat.prompts import INSTRUCTION
@@ -33,6 +33,7 @@ class Prompter:
     template: Template | None
     max_tokens: int | None
     count_tokens: Callable[[str], int]
+    input_keys: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.template is None:
@@ -48,13 +49,18 @@ class Prompter:
                 "would never see the question. Add {question}."
             )
 
+    def read(self, given: object) -> Question:
+        """Return the question in the chain's input."""
+        placed = _variables(self.template) if self.template else set()
+        return read_question(given, self.input_keys, placed)
+
     def build(
         self, question: Question, examples: Sequence[ScoredExample]
     ) -> tuple[Conversation, list[ScoredExample]]:
         """Return the prompt, and the examples in it: as many of the nearest as fit."""
         for count in range(len(examples), -1, -1):
-            shown = [example for example, _ in reversed(examples[:count])]
-            turns = hop_turns(shown) if self.is_grounded else [*map(example_turns, shown)]
+            shown = [example_turns(each, self.input_keys) for each, _ in reversed(examples[:count])]
+            turns = hop_turns(shown) if self.is_grounded else shown
             conversation = Conversation(messages=self._messages(question, turns))
             if self.fits(conversation):
                 return conversation, list(examples[:count])

@@ -1,7 +1,7 @@
 """Read the chain's input, in whichever form it comes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.messages import (
@@ -14,12 +14,19 @@ from langchain_core.messages import (
 )
 from langchain_core.prompt_values import PromptValue
 
-from langchain_icat.example_text import QUESTION_KEYS, as_text, render_choices, render_question
+from langchain_icat.example_text import (
+    QUESTION_KEYS,
+    as_text,
+    question_keys,
+    render_choices,
+    render_question,
+)
 from langchain_icat.store.compared_text import checked_question
 
 ChainInput = (
     str | Mapping[str, Any] | BaseMessage | PromptValue | Sequence[MessageLikeRepresentation]
 )
+_HISTORY_KEYS = ("chat_history", "history", "messages")
 
 
 @dataclass(frozen=True)
@@ -49,12 +56,20 @@ class Question:
         return render_question(self.text, self.context, self.choices)
 
 
-def read_question(given: object) -> Question:
-    """Return the question in a string, a dict or a conversation."""
+def read_question(
+    given: object, input_keys: Sequence[str] = (), placed: Collection[str] = ()
+) -> Question:
+    """Return the question in a string, a dict or a conversation.
+
+    Args:
+        given: The chain's input.
+        input_keys: Where a dict without a usual key has its question.
+        placed: The variables that the user's own prompt shows.
+    """
     if isinstance(given, str):
         return Question(given)
     if isinstance(given, Mapping):
-        return _from_dict(given)
+        return _from_dict(given, input_keys, placed)
     if isinstance(given, PromptValue):
         return _from_messages(given.to_messages())
     if isinstance(given, BaseMessage):
@@ -67,18 +82,39 @@ def read_question(given: object) -> Question:
     )
 
 
-def _from_dict(given: Mapping[str, Any]) -> Question:
-    key = next((key for key in (*QUESTION_KEYS, "messages") if key in given), None)
-    if key is None:
+def _from_dict(
+    given: Mapping[str, Any], input_keys: Sequence[str], placed: Collection[str]
+) -> Question:
+    keys = (
+        question_keys(given, input_keys)
+        or [key for key in ("messages", *QUESTION_KEYS) if key in given][:1]
+    )
+    if not keys:
         raise ValueError(f"The input has the keys {list(given)}. Give it a 'question'.")
-    asked = read_question("" if given[key] is None else given[key])
-    return Question(
-        asked.text,
-        context="\n\n".join(filter(None, [as_text(given.get("context")), asked.context])),
+    value = given[keys[0]] if len(keys) == 1 else "\n".join(as_text(given[key]) for key in keys)
+    asked = read_question("" if value is None else value)
+    histories = [given.get(key) for key in _HISTORY_KEYS if key not in (*keys, *placed)]
+    if history := next(filter(None, histories), None):
+        asked = _after_history(asked, history)
+    return replace(
+        asked,
+        context=_paragraphs(as_text(given.get("context")), asked.context),
         choices=render_choices(given.get("choices")),
-        system=asked.system,
-        attachments=asked.attachments,
         variables=given,
+    )
+
+
+def _after_history(asked: Question, history: Any) -> Question:
+    if isinstance(history, str):
+        return replace(asked, context=_paragraphs(_as_context([history]), asked.context))
+    messages = convert_to_messages(getattr(history, "messages", history))
+    if messages and _speaker(messages[-1]) == "User" and messages[-1].text == asked.text:
+        del messages[-1]
+    told = _from_messages([*messages, HumanMessage(asked.text)])
+    return replace(
+        asked,
+        context=_paragraphs(told.context, asked.context),
+        system=_paragraphs(told.system, asked.system),
     )
 
 
@@ -96,10 +132,18 @@ def _from_messages(messages: Sequence[BaseMessage]) -> Question:
     blocks = last.content if isinstance(last.content, list) else []
     return Question(
         str(last.text),
-        context="\n".join(["The conversation so far:", *history]) if history else "",
+        context=_as_context(history),
         system="\n\n".join(m.text for m in messages if _speaker(m) == "System"),
         attachments=[b for b in blocks if isinstance(b, dict) and b.get("type") != "text"],
     )
+
+
+def _as_context(history: Sequence[str]) -> str:
+    return "\n".join(["The conversation so far:", *history]) if history else ""
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
 
 
 def _speaker(message: BaseMessage) -> str:

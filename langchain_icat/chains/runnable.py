@@ -16,7 +16,7 @@ from langchain_icat.chains.answering import Recovery, answer_at_once
 from langchain_icat.chains.effects import Call, Plan
 from langchain_icat.chains.grounded import Grounding
 from langchain_icat.chains.prompting import Prompter
-from langchain_icat.chains.questions import ChainInput, Question, read_question
+from langchain_icat.chains.questions import ChainInput, Question
 from langchain_icat.chains.running import Run
 from langchain_icat.chains.voting import vote
 from langchain_icat.chains.wrappers import Model
@@ -42,7 +42,7 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
     samples: int
 
     def __repr__(self) -> str:
-        return f"ICATChain(model={self.model.get_name()}, selector={self.selector!r:.400})"
+        return f"ICATChain(model={type(self.model).__name__}, selector={self.selector!r:.400})"
 
     @property
     def InputType(self) -> Any:
@@ -134,7 +134,7 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
         return Run(self.model.bind(**model_options) if model_options else self.model, config)
 
     def _plan(self, given: ChainInput) -> Plan[ICATResult]:
-        question = read_question(given)
+        question = self.prompter.read(given)
         nearest = []
         if self.selector is not None:
             select = RunnableLambda(
@@ -163,6 +163,6 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
         for given in inputs:
             # A bad input raises in its own call, where `return_exceptions` can catch it.
             with suppress(Exception):
-                variables = self._variables(self.selector, read_question(given))
+                variables = self._variables(self.selector, self.prompter.read(given))
                 asked.append(self.selector._question_text(variables))
         return self.model_copy(update={"selector": self.selector._primed(asked)})

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from langchain_icat.cli import pools, terminal
+from langchain_icat.cli.stores import Place
 
 
 @click.command()
@@ -35,6 +36,7 @@ def datasets(as_json: bool) -> None:
     multiple=True,
     help="A field that a new store compares. Repeatable.",
 )
+@click.option("--replace", is_flag=True, help="Then delete the store's other examples.")
 @terminal.json_option
 def index(
     sources: tuple[str, ...],
@@ -44,22 +46,35 @@ def index(
     columns: dict[str, str],
     encoder: str | None,
     input_keys: tuple[str, ...],
+    replace: bool,
     as_json: bool,
 ) -> None:
     """Add data sets or files to a store. Adding them again changes nothing."""
     from langchain_icat.encoders import TransformerEncoder
+    from langchain_icat.store.entries import make_entries
 
     examples = pools.read_sources(sources, split, columns)
+    keys = [pools.field_name(key, examples) for key in input_keys]
+    place = Place(store)
+    if collection not in place.collections():
+        # A collection keeps the keys that it is created with, so try them first.
+        make_entries(examples, keys)
     chosen = TransformerEncoder(encoder) if encoder else None
-    opened = pools.open_store(store, collection, create=True, encoder=chosen, input_keys=input_keys)
+    opened = place.store(collection, encoder=chosen, input_keys=keys)
     before = opened.count()
-    opened.add_examples(examples)
+    ids = set(opened.add_examples(examples))
+    added = opened.count() - before
+    stale = {entry.id for entry in opened._snapshot().entries} - ids if replace else set()
+    opened.delete(stale)
     count = opened.count()
     if as_json:
-        terminal.show_json({"read": len(examples), "added": count - before, "count": count})
+        terminal.show_json(
+            {"read": len(examples), "added": added, "deleted": len(stale), "count": count}
+        )
     else:
+        deleted = f" and deleted {len(stale):,}" if replace else ""
         terminal.show(
-            f"Added {count - before:,} of {len(examples):,} examples. {store} has {count:,}."
+            f"Added {added:,} of {len(examples):,} examples{deleted}. {store} has {count:,}."
         )
 
 

@@ -20,7 +20,9 @@ _INTERRUPTED = 130
 @model_options
 @click.option(
     "--methods",
-    default="ftd,knn,zero-shot-cot",
+    default=["ftd,knn,zero-shot-cot"],
+    multiple=True,
+    callback=lambda _context, _option, lists: ",".join(lists),
     help="Any of few-shot, zero-shot-cot, few-shot-cot, self-ask, auto-cot, static-random, "
     "static, random, knn, mmr, ftd and grounded.",
 )

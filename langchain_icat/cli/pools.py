@@ -1,14 +1,12 @@
 """Open the examples that `--store` or `--pool` names."""
 
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
-from urllib.parse import urlsplit
 
 import click
 
 import langchain_icat
+from langchain_icat.cli.stores import Place
 from langchain_icat.cli.terminal import tell
 
 if TYPE_CHECKING:
@@ -82,36 +80,13 @@ def read_sources(
     return examples
 
 
-def open_store(
-    place: str, collection: str, *, create: bool, **settings: Any
-) -> "ChromaExampleStore":
-    """Return the store in a folder or on a server. Unless `create`, it must have examples."""
-    import chromadb
+def field_name(typed: str, examples: Sequence[Mapping[str, Any]]) -> str:
+    """Return the field that `typed` means. It may be spelt as in a file's header."""
+    from langchain_icat.datasets.rows import column_name
 
-    from langchain_icat.store.chroma import ChromaExampleStore
-    from langchain_icat.store.folder import open_folder
-
-    remedy = f"Fill it with: langchain-icat index starter --store {place}"
-    address = urlsplit(place)
-    if address.scheme in ("http", "https"):
-        try:
-            client = chromadb.HttpClient(host=place)
-        except ValueError as error:
-            raise ValueError(f"Cannot use the Chroma server at {place}: {error}") from error
-    elif create or (Path(place).expanduser() / "chroma.sqlite3").exists():
-        client = None
-    else:
-        raise ValueError(f"There is no store in {place}. {remedy}")
-    if not create:
-        with nullcontext(client) if client else open_folder(place).client() as opened:
-            names = [each.name for each in opened.list_collections()]
-        if collection not in names:
-            raise ValueError(f"{place} has no collection {collection!r}, only {names}. {remedy}")
-    folder = None if client else place
-    store = ChromaExampleStore(folder, client=client, collection_name=collection, **settings)
-    if not create and not store.count():
-        raise ValueError(f"The store in {place} is empty. {remedy}")
-    return store
+    fields = dict.fromkeys(key for example in examples for key in example)
+    alike = (field for field in fields if column_name(field) == column_name(typed))
+    return typed if typed in fields else next(alike, typed)
 
 
 def read_pool(
@@ -126,7 +101,7 @@ def read_pool(
         return read_sources(pools or ["starter"], split, columns)
     if pools:
         raise click.UsageError("Give --store or --pool. To add a pool to a store, use index.")
-    return open_store(store, collection, create=False)
+    return Place(store).filled_store(collection)
 
 
 def make_selector(name: str, k: int, **pool: Any) -> "StoreSelector":

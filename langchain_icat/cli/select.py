@@ -7,7 +7,14 @@ from typing import Any
 import click
 
 from langchain_icat.cli import terminal
-from langchain_icat.cli.pools import k_option, make_selector, pairs, pool_options, selector_option
+from langchain_icat.cli.pools import (
+    field_name,
+    k_option,
+    make_selector,
+    pairs,
+    pool_options,
+    selector_option,
+)
 
 
 @click.command()
@@ -30,8 +37,10 @@ def select(
     """Print the examples nearest to QUESTION, with their distances. No model is called."""
     if not question.strip():
         raise click.UsageError("The question is empty. Give one to compare.")
-    condition = {field: {"$in": _readings(value)} for field, value in wanted.items()}
-    examples = make_selector(selector, k, **pool).select_with_scores(question, filter=condition)
+    chooser = make_selector(selector, k, **pool)
+    stored = chooser.store.get_examples() if wanted else []
+    condition = {field_name(f, stored): {"$in": _readings(value)} for f, value in wanted.items()}
+    examples = chooser.select_with_scores(question, filter=condition)
     if as_json:
         terminal.show_json(terminal.examples_as_json(examples))
     else:

@@ -6,6 +6,7 @@ from typing import Any
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.runnables.config import run_in_executor
 
+from langchain_icat.example_text import QUESTION_KEYS
 from langchain_icat.records import ScoredExample
 from langchain_icat.selectors.base import StoreSelector
 
@@ -20,6 +21,11 @@ def check_selector(selector: object) -> BaseExampleSelector:
     return selector
 
 
+def compared_keys(selector: BaseExampleSelector | None) -> list[str]:
+    """Return the keys that the selector has been told to compare, if any."""
+    return list(getattr(selector, "input_keys", None) or ())
+
+
 def question_variables(
     selector: BaseExampleSelector, question: str, others: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
@@ -27,9 +33,11 @@ def question_variables(
 
     LangChain's own selectors embed every variable that they are given.
     """
-    keys = list(getattr(selector, "input_keys", None) or ["question"])
+    keys = compared_keys(selector) or ["question"]
     variables = {key: (others or {}).get(key) or "" for key in keys}
-    return {**variables, "question" if "question" in keys else keys[0]: question}
+    usual = [key for key in QUESTION_KEYS if key in keys]
+    unsupplied = [key for key in keys if not variables[key]]
+    return {**variables, **dict.fromkeys([*usual, *unsupplied][:1], question)}
 
 
 def scored_examples(

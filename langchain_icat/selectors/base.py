@@ -2,13 +2,15 @@
 
 import copy
 import json
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Never, Self
 
 import numpy as np
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.runnables import ensure_config
+from langchain_core.runnables.config import run_in_executor
 from numpy.typing import NDArray
 
 from langchain_icat.encoders import TokenEncoder
@@ -17,12 +19,14 @@ from langchain_icat.quantities import estimate_tokens, whole_number
 from langchain_icat.records import ScoredExample
 from langchain_icat.selectors.request import Pick, Request
 from langchain_icat.store.compared_text import checked_keys, checked_question, compared_text
-from langchain_icat.store.filters import Filter, Group, parse_filter
+from langchain_icat.store.filters import Filter, Group, mismatches, parse_filter
 from langchain_icat.store.memory import ExampleStore
 from langchain_icat.store.pool import Pool
 
 # About 40 MB of Gaussians. A larger batch encodes the rest one by one.
 _MAX_PRIMED = 1024
+# What `SemanticSimilarityExampleSelector.from_examples` takes, and its callers may leave in.
+_VECTOR_STORE_OPTIONS = ("embeddings", "vectorstore", "vectorstore_cls", "vectorstore_kwargs")
 
 
 class StoreSelector(BaseExampleSelector):
@@ -76,7 +80,7 @@ class StoreSelector(BaseExampleSelector):
     def from_examples(
         cls,
         examples: Iterable[Mapping[str, Any]],
-        *,
+        *not_needed: Never,
         k: int = 6,
         input_keys: Sequence[str] | None = None,
         encoder: TokenEncoder | None = None,
@@ -86,17 +90,31 @@ class StoreSelector(BaseExampleSelector):
 
         Args:
             examples: Dicts of JSON values.
+            *not_needed: LangChain's embeddings and vector store, which raise a `TypeError`.
             k: How many examples to select.
             input_keys: The keys whose text is compared, in examples and in prompt variables.
                 By default `question`, else `input`, else `query`, else the only string.
             encoder: Makes the token vectors. By default `TransformerEncoder()`.
             **options: The class's other arguments.
         """
+        if not_needed or options.keys() & {"store", *_VECTOR_STORE_OPTIONS}:
+            raise TypeError(
+                f"{cls.__name__}.from_examples needs no embeddings or vector store, and takes its "
+                "options by name: from_examples(examples, k=6). To keep the pool on disk, call "
+                f"add_examples on a ChromaExampleStore and pass {cls.__name__}(store=store)."
+            )
         selector = cls(ExampleStore(encoder=encoder, input_keys=input_keys), k=k, **options)
         selector.store.add_examples(examples)
         if cls._uses_vectors:
             selector.store._indexed_snapshot()
         return selector
+
+    @classmethod
+    async def afrom_examples(
+        cls, examples: Iterable[Mapping[str, Any]], *not_needed: Never, **options: Any
+    ) -> Self:
+        """The async twin of `from_examples`."""
+        return await run_in_executor(None, cls.from_examples, examples, *not_needed, **options)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(store={self.store!r}, k={self.k})"
@@ -144,7 +162,11 @@ class StoreSelector(BaseExampleSelector):
 
     def _select(self, question: str, k: int, condition: Group) -> list[ScoredExample]:
         pool = self.store._indexed_snapshot() if self._uses_vectors else self.store._snapshot()
-        return self._select_from(pool, question, k, condition)
+        chosen = self._select_from(pool, question, k, condition)
+        if pool.entries and not chosen:
+            for problem in mismatches(condition, pool.column):
+                warnings.warn(f"The filter lets no example pass. {problem}", stacklevel=3)
+        return chosen
 
     def _select_from(
         self, pool: Pool, question: str, k: int, condition: Group

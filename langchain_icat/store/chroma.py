@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
@@ -60,6 +60,8 @@ class ChromaExampleStore(ExampleStore):
             raise ValueError(
                 "Give either a folder, as in ChromaExampleStore('./pool'), or client=."
             )
+        if not isinstance(path, str | os.PathLike | None):
+            raise TypeError(f"path={path!r:.60} is not a folder. Pass a Chroma client as client=.")
         super().__init__(encoder=encoder, input_keys=input_keys)
         self._is_loaded = False
         self._last_order = 0
@@ -79,6 +81,11 @@ class ChromaExampleStore(ExampleStore):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # A copy would be the same collection with a stale view of it.
         return self
+
+    def __getstate__(self) -> NoReturn:
+        raise TypeError(
+            f"{self!r} holds a connection, so it cannot be pickled. Open it in each process."
+        )
 
     def count(self) -> int:
         """Return the number of examples in the collection."""

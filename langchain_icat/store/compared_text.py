@@ -50,7 +50,7 @@ def _evident_key(values: Mapping[str, Any]) -> str:
         return "messages"
     raise ValueError(
         f"Cannot tell which text to compare among the keys {list(values)}. Name it with "
-        "input_keys=[...], or call it 'question', 'input' or 'query'."
+        "input_keys=[...] (for index, --input-key), or call it 'question', 'input' or 'query'."
     )
 
 

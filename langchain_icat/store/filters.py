@@ -1,7 +1,7 @@
 """Filters on fields, written as for Chroma: `{"kind": "table", "year": {"$gt": 2020}}`."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,3 +85,24 @@ def passing(
         return np.array([test(v, condition.operand) for v in column(condition.field)], dtype=bool)
     masks = [passing(part, column, size) for part in condition.parts] or [np.ones(size, dtype=bool)]
     return np.asarray((np.all if condition.operator == "$and" else np.any)(masks, axis=0))
+
+
+def mismatches(
+    condition: Comparison | Group, column: Callable[[str], Sequence[Any]]
+) -> Iterator[str]:
+    """Describe each comparison that is of a field no example has, or of text with a number."""
+    if isinstance(condition, Group):
+        for part in condition.parts:
+            yield from mismatches(part, column)
+        return
+    field, name, operand = condition
+    values = [value for value in column(field) if value is not None]
+    operands = operand if name in ("$in", "$nin") else [operand]
+    wanted = {isinstance(each, str) for each in operands if each is not None}
+    if wanted and not values:
+        yield f"No example has the field {field!r}. Check its spelling and letter case."
+    elif wanted and wanted.isdisjoint(isinstance(value, str) for value in values):
+        yield (
+            f"The field {field!r} has values such as {values[0]!r:.40}, and the filter gives "
+            f"{operand!r:.40}. Give it the same type; a table's cells load as text."
+        )

@@ -65,10 +65,11 @@ class ExampleStore:
 
     def delete(self, ids: Iterable[str]) -> None:
         """Delete the examples with these ids. Unknown ids are ignored."""
-        listed = [ids] if isinstance(ids, str) else list(ids)
+        listed: list[Any] = [ids] if isinstance(ids, str | Mapping) else list(ids)
         if strays := [value for value in listed if not isinstance(value, str)]:
             raise TypeError(
-                f"{strays[0]!r:.80} is not an id. Use those that add_examples returned."
+                f"{strays[0]!r:.80} is not an id. add_examples returns ids, also of examples that "
+                "are there already: store.delete(store.add_examples([example]))."
             )
         with self._writing:
             self._delete(set(listed))

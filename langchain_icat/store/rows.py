@@ -6,7 +6,6 @@ The example's JSON is split over metadata values, because Chroma would alter nes
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 from typing import Any
 
 from langchain_icat.store.compared_text import compared_text
@@ -17,7 +16,7 @@ ROWS_AT_ONCE = 300
 _BYTES_AT_ONCE = 8_000_000
 _PART_BYTES = 4096
 _MAX_PARTS = 16
-_MAX_FIELDS = 15
+_MAX_FIELDS = 14
 _MAX_FIELD_NAME_BYTES = 30
 _MAX_FIELD_BYTES = 256
 _DOCUMENT_CHARACTERS = 1000
@@ -28,8 +27,10 @@ def row_metadata(entry: Entry, order: int) -> dict[str, Any]:
     size = max(_PART_BYTES, -(-len(entry.payload) // _MAX_PARTS))
     starts = range(0, len(entry.payload), size)
     parts = {f"json.{n}": entry.payload[start : start + size] for n, start in enumerate(starts)}
-    fields = ((f"field.{k}", v) for k, v in entry.example().items() if _is_filterable(k, v))
-    return {"order": order, **parts, **dict(islice(fields, _MAX_FIELDS))}
+    example = entry.example()
+    fields = [(f"field.{k}", _as_field(v)) for k, v in example.items() if _is_filterable(k, v)]
+    overflow = {"more_fields": True} if len(fields) > _MAX_FIELDS else {}
+    return {"order": order, **parts, **dict(fields[:_MAX_FIELDS]), **overflow}
 
 
 def row_document(entry: Entry) -> str:
@@ -63,19 +64,32 @@ def write_batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
         yield batch
 
 
-def row_filter(condition: Comparison | Group) -> dict[str, Any] | None:
+def row_filter(condition: Group) -> dict[str, Any] | None:
     """Return a Chroma `where` for as much of a filter as Chroma can test, or `None` for none."""
+    where = _where(condition)
+    return where and {"$or": [where, {"more_fields": True}]}
+
+
+def _where(condition: Comparison | Group) -> dict[str, Any] | None:
     if isinstance(condition, Group):
-        parts = [row_filter(part) for part in condition.parts]
+        parts = [_where(part) for part in condition.parts]
         known = [part for part in parts if part]
         if not known or (condition.operator == "$or" and len(known) < len(parts)):
             return None
         return {condition.operator: known} if len(known) > 1 else known[0]
     field, operator, operand = condition
-    values = operand if operator in ("$in", "$nin") else [operand]
+    is_list = operator in ("$in", "$nin")
+    given = operand if is_list else [operand]
+    values = [_as_field(value) for value in given if _is_filterable(field, value)]
     ordered_text = operator in ("$gt", "$gte", "$lt", "$lte") and isinstance(operand, str | bool)
-    testable = len(set(map(type, values))) == 1 and all(_is_filterable(field, v) for v in values)
-    return {f"field.{field}": {operator: operand}} if testable and not ordered_text else None
+    if ordered_text or len(values) < len(given) or len(set(map(type, values))) != 1:
+        return None
+    return {f"field.{field}": {operator: values if is_list else values[0]}}
+
+
+def _as_field(value: Any) -> Any:
+    # Chroma cuts the fraction off a bound that it compares with an integer.
+    return float(value) if isinstance(value, int) and not isinstance(value, bool) else value
 
 
 def _is_filterable(name: str, value: object) -> bool:

@@ -1,4 +1,5 @@
 import pytest
+from langchain.chat_models import init_chat_model
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.example_selectors import LengthBasedExampleSelector
 from langchain_core.exceptions import OutputParserException
@@ -57,12 +58,72 @@ def test_chunks_are_cumulative_and_the_last_is_the_result(selector):
             [("user", "Hi"), ("assistant", "Hello"), ("user", "Why?")],
             "Context:\nThe conversation so far:\nUser: Hi\nAssistant: Hello\n\nQuestion: Why?",
         ),
+        *[
+            (
+                {"question": "Why?", key: history},
+                "Context:\nThe conversation so far:\nUser: Hi\n\nQuestion: Why?",
+            )
+            for key, history in [
+                ("chat_history", [HumanMessage("Hi")]),
+                ("history", "User: Hi"),
+                ("messages", [("user", "Hi"), ("user", "Why?")]),
+            ]
+        ],
+        ({"question": "Why?", "chat_history": []}, "Question: Why?"),
     ],
 )
 def test_each_form_of_input(selector, given, asked):
     model = scripted()
     create_icat_chain(model, selector).invoke(given)
     assert model.prompts[0][-1].text == asked
+
+
+def test_a_history_that_the_prompt_places_is_shown_once(selector):
+    model = scripted()
+    prompt = ChatPromptTemplate([MessagesPlaceholder("chat_history"), ("human", "{question}")])
+    create_icat_chain(model, selector, prompt=prompt).invoke(
+        {"question": "Why?", "chat_history": [HumanMessage("Hello there")]}
+    )
+    assert sum("Hello there" in message.text for message in model.prompts[0]) == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "reply"),
+    [
+        ({"rationale": "As 2 * 2.", "answer": "4"}, "As 2 * 2.\n[Final Answer]: 4"),
+        ({"explanation": "As 2 * 2.", "result": "4"}, "As 2 * 2.\n[Final Answer]: 4"),
+        ({"solution": "As 2 * 2.", "answer": "4"}, "As 2 * 2.\n[Final Answer]: 4"),
+        ({"solution": "4"}, "[Final Answer]: 4"),
+    ],
+)
+def test_reasoning_under_another_name_is_shown(fields, reply):
+    model = scripted()
+    pool = FTDExampleSelector.from_examples([{"question": "2 squared?", **fields}])
+    create_icat_chain(model, pool).invoke("3 squared?")
+    assert model.prompts[0][2].text == reply
+
+
+@pytest.mark.parametrize("given", ["I was billed twice", {"ticket": "I was billed twice"}])
+def test_the_selectors_keys_name_the_question(given):
+    model = scripted()
+    pool = [{"ticket": "Billed again", "reply": "Refund"}, {"ticket": "No login", "reply": "Reset"}]
+    selector = FTDExampleSelector.from_examples(pool, k=1, input_keys=["ticket"])
+    create_icat_chain(model, selector).invoke(given)
+    turns = ["Question: Billed again", "[Final Answer]: Refund", "Question: I was billed twice"]
+    assert [message.text for message in model.prompts[0][1:]] == turns
+    assert turns[1] in create_few_shot_prompt(selector).format(question="I was billed twice")
+
+
+@pytest.mark.parametrize("key", ["input", "ticket"])
+def test_the_question_does_not_replace_another_compared_key(key):
+    pool = [{"topic": topic, key: "How?", "answer": topic} for topic in ("billing", "login")]
+    selector = FTDExampleSelector.from_examples(pool, k=1, input_keys=["topic", key])
+    result = create_icat_chain(scripted(), selector).invoke({"question": "How?", "topic": "login"})
+    assert result.examples == [(pool[1], pytest.approx(0, abs=0.02))]
+
+
+def test_a_chain_prints_before_its_model_is_chosen(selector):
+    assert "FTDExampleSelector" in repr(create_icat_chain(init_chat_model(), selector))
 
 
 def test_the_users_system_message_joins_the_instruction(selector):

@@ -34,6 +34,20 @@ def test_select_with_each_selector_and_a_filter(icat, tmp_path, name):
     assert output.stdout.splitlines()[1:] == ["  input: Why?", "  year: 2021", ""]
 
 
+def test_a_spreadsheet_with_its_own_headers_is_indexed_and_kept_in_step(icat, tmp_path):
+    (tmp_path / "t.csv").write_text("Ticket Text,Team Name\nNo login,IT\nBilled twice,Sales\n")
+    index = ["index", "t.csv", "--store", "pool"]
+    assert "--input-key" in icat(*index, status=1).stderr
+    icat(*index, "--input-key", "Ticket Text")
+    (tmp_path / "t.csv").write_text("Ticket Text,Team Name\nNo login,IT\nBilled twice,Billing\n")
+    counts = json.loads(icat(*index, "--replace", "--json").stdout)
+    assert counts == {"read": 2, "added": 1, "deleted": 1, "count": 2}
+    output = icat("select", "Login", "--store", "pool", "--filter", "Team Name=Billing", "--json")
+    assert [each["example"] for each in json.loads(output.stdout)] == [
+        {"ticket_text": "Billed twice", "team_name": "Billing"}
+    ]
+
+
 def test_a_broken_file_adds_nothing(icat, tmp_path):
     (tmp_path / "bad.csv").write_text("question,answer\nWho?,Me\n,Nobody\n")
     message = icat("index", "starter", "bad.csv", "--store", "pool", status=1).stderr

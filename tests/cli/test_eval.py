@@ -20,6 +20,11 @@ def command(tmp_path, served):
     return ["eval", "target.json", *served, "--methods", "random,zero-shot-cot", "--out", "run"]
 
 
+def test_methods_can_be_repeated(icat, command):
+    cost = json.loads(icat(*command, "--methods", "few-shot", "--dry-run", "--json").stdout)
+    assert list(cost["methods"]) == ["random", "zero-shot-cot", "few-shot"]
+
+
 def test_a_table_or_json(icat, command, provider):
     provider.replies = [right_answer]
     assert "12/12  100.0%" in icat(*command).stdout

@@ -104,6 +104,16 @@ def test_filters(condition, years):
     assert {example["year"] for example, _ in chosen} == years
 
 
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [({"Year": "2020"}, "has the field 'Year'"), ({"year": {"$gt": 2000}}, "such as '2020'")],
+)
+def test_a_filter_that_cannot_pass_warns(condition, message):
+    selector = KNNExampleSelector.from_examples([{"question": "When?", "year": "2020"}])
+    with pytest.warns(UserWarning, match=message):
+        assert selector.select_with_scores("When?", filter=condition) == []
+
+
 def test_an_unknown_operator_is_named():
     with pytest.raises(ValueError, match=r"\$like"):
         KNNExampleSelector(filter={"kind": {"$like": "t%"}})

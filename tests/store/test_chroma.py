@@ -1,4 +1,5 @@
 import json
+import pickle
 import shutil
 
 import chromadb
@@ -143,3 +144,28 @@ def test_a_whole_shortlist_is_exact_and_a_short_one_holds_no_pool(open_store, st
     short = FTDExampleSelector(store, k=3, shortlist=5, filter={"kind": "table"})
     assert [example["kind"] for example in short.select_examples({"q": QUESTION})] == ["table"] * 3
     assert store._pool.entries == ()
+
+
+@pytest.mark.parametrize("other_fields", [0, 20])
+def test_a_shortlist_filters_as_the_whole_pool_does(open_store, other_fields):
+    others = {f"field{n}": n for n in range(other_fields)}
+    scores = [1, 2, 2.0, 2.5, 3, "2", None]
+    store = open_store(encoder=WordEncoder())
+    store.add_examples({"question": f"is it {s!r}", **others, "score": s} for s in scores)
+    conditions = [{name: n} for name in ("$eq", "$ne", "$gte", "$lt") for n in (2, 2.0, 2.5, "2")]
+    for condition in [*conditions, {"$in": [2, 2.5]}, {"$nin": [2]}, {"$in": [1, "2"]}]:
+        exact, listed = (
+            FTDExampleSelector(store, k=9, filter={"score": condition}, shortlist=size)
+            for size in (None, 9)
+        )
+        assert listed.select_examples({"q": "is it"}) == exact.select_examples({"q": "is it"})
+
+
+def test_misuses_name_their_remedy(open_store):
+    store = open_store(encoder=WordEncoder())
+    with pytest.raises(TypeError, match=r"store\.delete\(store\.add_examples"):
+        store.delete({"question": "Why?"})
+    with pytest.raises(TypeError, match="Open it in each process"):
+        pickle.dumps(store)
+    with pytest.raises(TypeError, match="as client="):
+        ChromaExampleStore(object())
