@@ -1,6 +1,7 @@
 """Read the chain's input, in whichever form it comes."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -105,9 +106,9 @@ def _from_dict(
 
 
 def _after_history(asked: Question, history: Any) -> Question:
-    if isinstance(history, str):
-        return replace(asked, context=_paragraphs(_as_context([history]), asked.context))
-    messages = convert_to_messages(getattr(history, "messages", history))
+    messages = _as_messages(getattr(history, "messages", history))
+    if messages is None:
+        return replace(asked, context=_paragraphs(_as_context([as_text(history)]), asked.context))
     if messages and _speaker(messages[-1]) == "User" and messages[-1].text == asked.text:
         del messages[-1]
     told = _from_messages([*messages, HumanMessage(asked.text)])
@@ -136,6 +137,13 @@ def _from_messages(messages: Sequence[BaseMessage]) -> Question:
         system="\n\n".join(m.text for m in messages if _speaker(m) == "System"),
         attachments=[b for b in blocks if isinstance(b, dict) and b.get("type") != "text"],
     )
+
+
+def _as_messages(history: Any) -> list[BaseMessage] | None:
+    """Older chains keep a history as one text, or as (question, answer) pairs."""
+    with suppress(ValueError, RuntimeError):
+        return convert_to_messages(history) if isinstance(history, list | tuple) else None
+    return None
 
 
 def _as_context(history: Sequence[str]) -> str:

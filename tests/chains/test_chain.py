@@ -69,6 +69,10 @@ def test_chunks_are_cumulative_and_the_last_is_the_result(selector):
                 ("messages", [("user", "Hi"), ("user", "Why?")]),
             ]
         ],
+        (
+            {"question": "Why?", "chat_history": [("Hi", "Hello")]},
+            'Context:\nThe conversation so far:\n[["Hi", "Hello"]]\n\nQuestion: Why?',
+        ),
         ({"question": "Why?", "chat_history": []}, "Question: Why?"),
     ],
 )
