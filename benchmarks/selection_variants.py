@@ -16,11 +16,12 @@ from benchmarks.selection.arguments import new_parser, tasks_or_exit
 from benchmarks.selection.encoding import CachedEncoder
 from benchmarks.selection.scores import K, as_dicts, estimate, print_table, shares
 from langchain_icat import FTDExampleSelector, KNNExampleSelector
+from langchain_icat.masking import without_names
 
 # The ideas that are too slow for a whole pool choose among so many of FTD's nearest.
 CANDIDATES = 20
 MASKS = {
-    "names": variants.mask_names,
+    "names": without_names,
     "numbers": variants.mask_numbers,
     "names and numbers": variants.mask_both,
 }

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from langchain_icat.masking import without_names
 from langchain_icat.quiet import quiet_transformers
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -46,6 +47,8 @@ class TransformerEncoder:
         device: Where the model and the search run, such as `"cuda"`.
         layer: The hidden layer to read: 0 is the embeddings, -1 the last.
         window: The most tokens to encode, special ones included. By default the model's limit.
+        mask_names: Read capitalised names as X, which suits multi-hop questions. The examples
+            themselves do not change.
     """
 
     def __init__(
@@ -56,6 +59,7 @@ class TransformerEncoder:
         device: str = "cpu",
         layer: int = -1,
         window: int | None = None,
+        mask_names: bool = False,
     ) -> None:
         if window is not None and window < 8:
             raise ValueError(f"window={window} leaves no room for text. Give at least 8.")
@@ -64,6 +68,7 @@ class TransformerEncoder:
         self._revision = revision
         self._layer = layer
         self._window = window
+        self._mask_names = mask_names
 
     def __repr__(self) -> str:
         return f"TransformerEncoder({self.name!r})"
@@ -76,7 +81,7 @@ class TransformerEncoder:
             "revision": self._commit or _folder_digest(Path(self.name)),
             "layer": self._layer,
             "window": self._checked_window(self._loaded()),
-            "preprocessing": "none",
+            "preprocessing": "mask_names" if self._mask_names else "none",
         }
 
     def encode(self, texts: Sequence[str], /) -> list[NDArray[np.float32]]:
@@ -113,6 +118,8 @@ class TransformerEncoder:
         self, loaded: "_Loaded", texts: Sequence[str]
     ) -> tuple[list[list[int]], list[list[int]]]:
         window = self._checked_window(loaded)
+        if self._mask_names:
+            texts = [without_names(text) for text in texts]
         # Tokenizers reject lone surrogates.
         clean = [text.encode(errors="replace").decode() for text in texts]
         with _LOCK:

@@ -3,7 +3,7 @@ import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from langchain_icat import FTDExampleSelector, TransformerEncoder
+from langchain_icat import ChromaExampleStore, FTDExampleSelector, TransformerEncoder
 from langchain_icat.encoders import DEFAULT_ENCODER
 
 TEXTS = ["Why?", "Who directed Alien, and where was that director born?", "What is 3 + 4?"]
@@ -24,6 +24,21 @@ def test_a_layer_can_be_chosen(encoder):
     assert not np.allclose(second, last)
     with pytest.raises(ValueError, match="layer=7"):
         TransformerEncoder(layer=7).encode(["Why?"])
+
+
+def test_names_can_be_masked(encoder):
+    [masked] = TransformerEncoder(mask_names=True).encode(["Did Émile Zola see Paris? Who did?"])
+    np.testing.assert_allclose(masked, encoder.encode(["Did X see X? Who did?"])[0], atol=1e-5)
+
+
+def test_a_store_remembers_that_names_are_masked(tmp_path):
+    pool = [{"question": "Who directed Alien?"}, {"question": "When did Jaws come out?"}]
+    ChromaExampleStore(tmp_path, encoder=TransformerEncoder(mask_names=True)).add_examples(pool)
+    selector = FTDExampleSelector(ChromaExampleStore(tmp_path), k=1)
+    nearest = selector.select_with_scores("Who directed Jaws?")
+    assert nearest == [(pool[0], pytest.approx(0, abs=0.02))]
+    with pytest.raises(ValueError, match="preprocessing 'mask_names', not 'none'"):
+        ChromaExampleStore(tmp_path, encoder=TransformerEncoder())
 
 
 def test_text_past_the_window_keeps_its_start_and_warns():

@@ -9,14 +9,9 @@ import numpy as np
 
 from benchmarks.selection.scores import K
 from langchain_icat import frechet_term_distance
+from langchain_icat.masking import without_names
 
-# A run of capitalised words that does not open a sentence.
-_NAME = re.compile(r"(?<=[^.?!\s] )[A-ZÀ-ÖØ-Þ][\w-]*(?: [A-ZÀ-ÖØ-Þ][\w-]*)*")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-
-
-def mask_names(text):
-    return _NAME.sub("X", text)
 
 
 def mask_numbers(text):
@@ -24,7 +19,7 @@ def mask_numbers(text):
 
 
 def mask_both(text):
-    return mask_numbers(mask_names(text))
+    return mask_numbers(without_names(text))
 
 
 class Masked:

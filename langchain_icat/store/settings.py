@@ -50,7 +50,9 @@ def _describe(encoder: TokenEncoder) -> Settings:
     if type(encoder) is TransformerEncoder:
         return encoder.settings
     if isinstance(encoder, TransformerEncoder):
-        return {**encoder.settings, "preprocessing": type(encoder).__qualname__}
+        settings = encoder.settings
+        own = f"{type(encoder).__qualname__}, {settings['preprocessing']}"
+        return {**settings, "preprocessing": own}
     name = getattr(encoder, "name", None)
     if not isinstance(name, str) or not name:
         raise TypeError(
@@ -70,7 +72,7 @@ def _differences(recorded: Settings, given: Settings) -> list[str]:
 
 
 def _recorded_encoder(recorded: Settings, where: str) -> TransformerEncoder:
-    if recorded.get("preprocessing") != "none":
+    if recorded.get("preprocessing") not in ("none", "mask_names"):
         raise ValueError(
             f"{where} was built with your own encoder, {recorded['encoder']!r}. "
             "Pass it as encoder=."
@@ -80,4 +82,5 @@ def _recorded_encoder(recorded: Settings, where: str) -> TransformerEncoder:
         revision=recorded["revision"],
         layer=recorded["layer"],
         window=recorded["window"],
+        mask_names=recorded["preprocessing"] == "mask_names",
     )
