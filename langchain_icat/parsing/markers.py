@@ -54,6 +54,8 @@ _AFTER_NUMBER = r"[*_\]]{0,4}(?: ?[:：)]|\.(?!\d)| [-–—] |\s*+$)"
 # In a reply about a table, "Q1: $5M" is the first quarter.
 _NOT_A_QUARTER = r"(?=[^?]*+\?|\D*+$|\W*+[a-z]++ [a-z]++ [^=:]*+$)"
 _SUB = r"(?:sub[- ]?|follow[- ]?up |intermediate )"
+# Small models mistype our brackets, as in "[Final Answer):".
+_OPEN, _CLOSE = r"[({<【]?", rf"[)}}>】\]]{_COLON}"
 
 _OWN_LABELS = (
     (Role.SUB_QUESTION, r"\[Question (?P<number>\d{1,6})\]:"),
@@ -64,6 +66,10 @@ _OWN_LABELS = (
 
 # Matched without regard to case, after any bullet, heading mark, emphasis or bracket.
 _LOOSE_LABELS = (
+    (Role.FINAL, rf"{_OPEN}final answer{_CLOSE}"),
+    (Role.SUB_QUESTION, rf"{_OPEN}question{_NUMBER}{_CLOSE}"),
+    (Role.SUB_ANSWER, rf"{_OPEN}answer{_NUMBER}{_CLOSE}"),
+    (Role.RATIONALE, rf"{_OPEN}rationale{_CLOSE}"),
     (Role.FINAL, rf"(?:step \d{{1,3}}[:.] ?\**+)?(?:the |my )?final[ _]?answer{_COLON_OR_END}"),
     (Role.FINAL, rf"final answer(?: \([^()]{{1,60}}\){_COLON_OR_END}|\**+ [-–—=→] )"),
     (Role.FINAL, r"final answer\]"),
@@ -174,7 +180,7 @@ def find_label(line: str) -> Label | None:
 
 def _without_closing_emphasis(text: str, label: str) -> str:
     """Drop the `**` or `]` that closes one opened in the label, after the label or the text."""
-    if label.count("[") > label.count("]"):
+    if re.search(r"\[[^\])}>】]*$", label):
         text = text.removesuffix("]")
     for mark in ("**", "__", "*", "`"):
         if label.removeprefix("* ").count(mark) % 2:
