@@ -51,6 +51,10 @@ def test_questions_listed_before_their_answers():
     assert parse_reply(reply).steps == STEPS
 
 
+def test_a_mistyped_bracket_takes_none_from_the_answer():
+    assert parse_reply("[Final Answer): [1, 2]").answer == "[1, 2]"
+
+
 def test_self_ask_opening_is_no_rationale():
     reply = (
         "Are follow up questions needed here: Yes.\nFollow up: Who wrote Emma?\n"
@@ -65,7 +69,6 @@ def test_self_ask_opening_is_no_rationale():
         "[Final Answer]: 19",
         "[Final Answer]:19",
         "[Final Answer): 19",
-        "[Final Answer): [19]",
         "[Final Answer}: 19",
         "(Final Answer): 19",
         "<Final Answer>: 19",
