@@ -8,6 +8,9 @@ from functools import partial
 
 import torch
 
+# For one short question, padding would cost a third as much as the product.
+_UNPADDED_ROWS = 24
+
 
 def use_onednn(model: torch.nn.Module) -> None:
     """Redirect the model's linear layers, if this torch has the operators, which are private."""
@@ -23,12 +26,12 @@ def _redirect(layer: torch.nn.Linear) -> None:
 
 
 def _linear(weight: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tensor) -> torch.Tensor:
-    flat = rows.flatten(0, -2)
+    count = rows.shape[:-1].numel()
     # oneDNN keeps a compiled kernel for each shape, hundreds of MB in all, so allow it few.
-    padding = -len(flat) % (16 if len(flat) <= 128 else 128)
-    padded = torch.nn.functional.pad(flat, (0, 0, 0, padding)) if padding else flat
+    padding = 0 if count <= _UNPADDED_ROWS else -count % (16 if count <= 128 else 128)
+    padded = torch.nn.functional.pad(rows.flatten(0, -2), (0, 0, 0, padding)) if padding else rows
     result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(padded, weight, bias, "none", [], "")
-    return result[: len(flat)].view(*rows.shape[:-1], -1)
+    return result[:count].view(*rows.shape[:-1], -1) if padding else result
 
 
 @torch.no_grad()

@@ -42,6 +42,9 @@ def _costs(pool, questions):
 
     encoder = TransformerEncoder()
     encoder.encode(questions[:1])
+    # The weights are mapped lazily, and would count towards the pool as its words reach them.
+    for weights in encoder._loaded().model.parameters():
+        weights.sum()
     before = psutil.Process().memory_info().rss
     start = time.perf_counter()
     if isinstance(pool, list):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +21,11 @@ COARSE_ZERO = 128
 def _padding_rows(rows: int) -> int:
     """oneDNN compiles and keeps a kernel for each shape, so planes come in few lengths."""
     return -rows % (512 if rows <= 2048 else 4096)
+
+
+def _part(tensor: torch.Tensor, rows: int | slice) -> NDArray[Any]:
+    # NumPy slices several times as fast as torch.
+    return tensor.numpy()[rows] if tensor.is_cpu else tensor[rows].cpu().numpy()
 
 
 @dataclass(frozen=True)
@@ -70,10 +76,10 @@ class Block:
         """Return one example's Gaussian, on the CPU."""
         rows = slice(*self.offsets[member : member + 2])
         return PackedGaussian(
-            self.means[member].cpu().numpy(),
-            self.scales[rows].cpu().numpy(),
-            (self.coarse[rows].cpu().numpy() ^ COARSE_ZERO).view(np.int8),
-            self.fine[rows].cpu().numpy(),
+            _part(self.means, member),
+            _part(self.scales, rows),
+            (_part(self.coarse, rows) ^ COARSE_ZERO).view(np.int8),
+            _part(self.fine, rows),
             float(self.traces[member]),
             float(self.coarse_errors[member]),
         )

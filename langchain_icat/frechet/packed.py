@@ -54,7 +54,8 @@ class PackedGaussian:
 
     def factor(self) -> NDArray[np.float64]:
         """Return A, of shape (r, d)."""
-        return np.asarray(self.scales[:, None] * (self.coarse + self.fine / FINE_STEPS))
+        steps = self.coarse.astype(np.int16) * FINE_STEPS + self.fine
+        return np.asarray(steps * (self.scales.astype(np.float64) / FINE_STEPS)[:, None])
 
     def to_bytes(self) -> bytes:
         """Return a header and the four arrays, little-endian."""
