@@ -2,7 +2,7 @@
 
     python -m benchmarks.scale [DATA] --folder FOLDER
 
-FOLDER keeps the two stores (3.5 GB), so an interrupted run resumes. docs/benchmarks.md has the
+FOLDER keeps the two stores (4 GB), so an interrupted run resumes. docs/benchmarks.md has the
 method and the results.
 """
 

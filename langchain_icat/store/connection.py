@@ -11,6 +11,9 @@ from langchain_icat.store.folder import Folder
 if TYPE_CHECKING:
     from chromadb.api import ClientAPI
 
+# Each page costs Chroma a scan up to its offset. A client may be Cloud's, which gives only 300.
+_FOLDER_PAGE_ROWS = 2000
+
 
 class Connection:
     """The collection `name`, in a folder or on the user's client."""
@@ -48,18 +51,19 @@ class Connection:
         """Yield every row's id and metadata at least once, even while another process deletes."""
         seen: set[str] = set()
         offset = 0
+        size = _FOLDER_PAGE_ROWS if self.folder else rows.ROWS_AT_ONCE
         with self.collection("read") as collection:
             while True:
-                page = collection.get(include=["metadatas"], limit=rows.ROWS_AT_ONCE, offset=offset)
+                page = collection.get(include=["metadatas"], limit=size, offset=offset)
                 # Pages overlap by a row. Where that row is new, deletions have moved the rest up.
                 if offset and (not page["ids"] or page["ids"][0] not in seen):
-                    offset = max(offset - rows.ROWS_AT_ONCE + 1, 0)
+                    offset = max(offset - size + 1, 0)
                     continue
                 seen.update(page["ids"])
                 yield from zip(page["ids"], page["metadatas"], strict=True)
-                if len(page["ids"]) < rows.ROWS_AT_ONCE:
+                if len(page["ids"]) < size:
                     return
-                offset += rows.ROWS_AT_ONCE - 1
+                offset += size - 1
 
     def _collection(self, client: Any) -> Any:
         if self._opened[0] is not client:

@@ -100,6 +100,7 @@ class ExampleStore:
                 pool = self._snapshot()
                 if pool.index is None:
                     pool = self._pool = self._indexed(pool.entries)
+                    _trim_heap()
         return pool
 
     def _indexed(self, entries: Sequence[Entry]) -> Pool:
