@@ -8,8 +8,8 @@ from typing import Any
 from langchain_core.documents import Document
 
 from langchain_icat.parsing.rendering import render_reply
+from langchain_icat.records import QUESTION_KEYS
 
-QUESTION_KEYS = ("question", "input", "query")
 _ANSWER_KEYS = ("answer", "output", "response")
 _REASONING_KEYS = ("reasoning", "rationale", "explanation", "solution")
 # These describe an example and are not part of it.

@@ -15,10 +15,10 @@ from langchain_core.prompts import (
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.hops import HOP_INSTRUCTION, hop_turns
 from langchain_icat.chains.questions import Question, read_question
-from langchain_icat.example_text import QUESTION_KEYS, example_turns, render_question
+from langchain_icat.example_text import example_turns, render_question
 from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
 from langchain_icat.prompts import INSTRUCTION
-from langchain_icat.records import ScoredExample
+from langchain_icat.records import QUESTION_KEYS, ScoredExample
 
 # What a chat template adds around each message.
 _TOKENS_A_MESSAGE = 5

@@ -1,7 +1,6 @@
 """Read the chain's input, in whichever form it comes."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,12 +15,12 @@ from langchain_core.messages import (
 from langchain_core.prompt_values import PromptValue
 
 from langchain_icat.example_text import (
-    QUESTION_KEYS,
     as_text,
     question_keys,
     render_choices,
     render_question,
 )
+from langchain_icat.records import QUESTION_KEYS
 from langchain_icat.store.compared_text import checked_question
 
 ChainInput = (
@@ -141,9 +140,12 @@ def _from_messages(messages: Sequence[BaseMessage]) -> Question:
 
 def _as_messages(history: Any) -> list[BaseMessage] | None:
     """Older chains keep a history as one text, or as (question, answer) pairs."""
-    with suppress(ValueError, RuntimeError):
-        return convert_to_messages(history) if isinstance(history, list | tuple) else None
-    return None
+    if not isinstance(history, list | tuple):
+        return None
+    try:
+        return convert_to_messages(history)
+    except (ValueError, RuntimeError):
+        return None
 
 
 def _as_context(history: Sequence[str]) -> str:

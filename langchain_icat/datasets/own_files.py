@@ -7,11 +7,11 @@ from typing import Any
 from langchain_icat.datasets.rows import (
     KNOWN_FIELDS,
     MAX_DEPTH,
-    TEXT_FIELDS,
     DataError,
     Row,
     column_name,
 )
+from langchain_icat.records import QUESTION_KEYS
 
 
 def own_examples(rows: list[Row], columns: Mapping[str, str]) -> list[Row]:
@@ -19,9 +19,9 @@ def own_examples(rows: list[Row], columns: Mapping[str, str]) -> list[Row]:
     _check_columns_exist(rows, columns)
     examples = [Row(row.place, _renamed(row, columns)) for row in rows]
     found = {key for example in examples for key in example.values}
-    text_field = next((name for name in TEXT_FIELDS if name in found), None)
+    text_field = next((name for name in QUESTION_KEYS if name in found), None)
     for example in examples:
-        if name := next((name for name in TEXT_FIELDS if example.values.get(name)), text_field):
+        if name := next((name for name in QUESTION_KEYS if example.values.get(name)), text_field):
             require(example, name)
         if "answer" in found:
             require(example, "answer")

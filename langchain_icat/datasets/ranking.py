@@ -8,7 +8,7 @@ from typing import Any
 from unicodedata import normalize
 
 from langchain_icat.datasets.questions import EvaluationQuestion
-from langchain_icat.datasets.rows import TEXT_FIELDS
+from langchain_icat.records import QUESTION_KEYS
 
 Question = str | Mapping[str, Any] | EvaluationQuestion
 
@@ -73,12 +73,12 @@ def _text(question: Question, what: str) -> str:
     if not isinstance(question, Mapping):
         raise TypeError(f"Expected strings or dicts in {what}, not {type(question).__name__}.")
     texts = {key: value for key, value in question.items() if isinstance(value, str)}
-    for name in TEXT_FIELDS:
+    for name in QUESTION_KEYS:
         if name in texts:
             return texts[name]
     if len(texts) == 1:
         return next(iter(texts.values()))
     raise ValueError(
         f"Cannot tell which field is the question in {what}: found {', '.join(question)}. "
-        f"Name it one of {', '.join(TEXT_FIELDS)}."
+        f"Name it one of {', '.join(QUESTION_KEYS)}."
     )

@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
+from langchain_icat.records import QUESTION_KEYS
+
 MEBIBYTE = 2**20
 # As many as a spreadsheet has; AQuA's training split has 97,467.
 MAX_ROWS = 2**20
@@ -15,10 +17,9 @@ MAX_COLUMNS = 1_000
 MAX_CELLS = 10_000_000
 MAX_DEPTH = 64
 
-TEXT_FIELDS = ("question", "input", "query")
 OPTIONAL_FIELDS = ("context", "source", "kind")
 KNOWN_FIELDS = frozenset(
-    {*TEXT_FIELDS, *OPTIONAL_FIELDS, "reasoning", "answer", "output"}
+    {*QUESTION_KEYS, *OPTIONAL_FIELDS, "reasoning", "answer", "output"}
     | {"aliases", "choices", "value", "passages"}
 )
 

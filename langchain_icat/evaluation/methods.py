@@ -11,8 +11,8 @@ from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.evaluation import baselines
 from langchain_icat.evaluation.baselines import Example
 from langchain_icat.evaluation.design import Design
-from langchain_icat.example_text import QUESTION_KEYS, as_text
-from langchain_icat.records import ScoredExample
+from langchain_icat.example_text import as_text
+from langchain_icat.records import QUESTION_KEYS, ScoredExample
 from langchain_icat.selectors.base import StoreSelector
 from langchain_icat.selectors.cosine import KNNExampleSelector, MMRExampleSelector
 from langchain_icat.selectors.ftd import FTDExampleSelector

@@ -6,8 +6,7 @@ from typing import Any
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.runnables.config import run_in_executor
 
-from langchain_icat.example_text import QUESTION_KEYS
-from langchain_icat.records import ScoredExample
+from langchain_icat.records import QUESTION_KEYS, ScoredExample
 from langchain_icat.selectors.base import StoreSelector
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
 
+from langchain_icat.records import QUESTION_KEYS
+
 MAX_QUESTION_CHARACTERS = 100_000
-_USUAL_KEYS = ("question", "input", "query")
 
 
 def checked_keys(keys: Sequence[str] | None, name: str) -> list[str] | None:
@@ -40,7 +41,7 @@ def checked_question(text: str) -> str:
 
 
 def _evident_key(values: Mapping[str, Any]) -> str:
-    usual = [key for key in _USUAL_KEYS if values.get(key) is not None]
+    usual = [key for key in QUESTION_KEYS if values.get(key) is not None]
     strings = [key for key, value in values.items() if isinstance(value, str)]
     if usual:
         return usual[0]

@@ -16,7 +16,7 @@ class RecordingSelector(BaseExampleSelector):
         self.asked = []
 
     def add_example(self, example):
-        raise NotImplementedError
+        raise AssertionError("An agent must not add to the pool.")
 
     def select_examples(self, input_variables):
         self.asked.append(input_variables["question"])

@@ -30,7 +30,7 @@ class SyncLLM(CustomLLM):
         return CompletionResponse(text=REPLY)
 
     def stream_complete(self, prompt, formatted=False, **kwargs):
-        raise NotImplementedError
+        raise AssertionError("The engine must not stream.")
 
 
 class AsyncLLM(SyncLLM):

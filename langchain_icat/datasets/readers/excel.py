@@ -14,13 +14,13 @@ from langchain_icat.datasets.readers.grid import grid_rows, within_columns
 from langchain_icat.datasets.readers.header import Line, likeliest_header, opening_lines
 from langchain_icat.datasets.rows import (
     MAX_UNPACKED_BYTES,
-    TEXT_FIELDS,
     DataError,
     Row,
     check_cell_count,
     check_row_count,
     check_size,
 )
+from langchain_icat.records import QUESTION_KEYS
 
 if TYPE_CHECKING:
     from openpyxl import Workbook
@@ -116,7 +116,7 @@ class _Book:
         if header is None or header is opening[-1]:
             return 0
         names = set(header.names())
-        familiar = bool(names & expected or (not expected and names & set(TEXT_FIELDS)))
+        familiar = bool(names & expected or (not expected and names & set(QUESTION_KEYS)))
         return 1 + (len(names) > 1) + 2 * familiar
 
     def _rows(self, book: Any, name: str) -> Iterator[tuple[int, Any]]:

@@ -10,12 +10,12 @@ from langchain_icat.datasets.rows import (
     KNOWN_FIELDS,
     MAX_COLUMNS,
     OPTIONAL_FIELDS,
-    TEXT_FIELDS,
     DataError,
     Row,
     check_cell_count,
     column_name,
 )
+from langchain_icat.records import QUESTION_KEYS
 
 _Cell = TypeVar("_Cell")
 _MARKDOWN_RULE = re.compile(r":?-{3,}:?")
@@ -81,7 +81,7 @@ def _check_width(line: Line, names: list[str], place: str) -> None:
             )
     # Some programs leave out empty cells at the end of a row.
     missing = [name for name in names[len(line.cells) :] if name]
-    if missing and (len(line.cells) == 1 or set(missing) & {*TEXT_FIELDS, "answer"}):
+    if missing and (len(line.cells) == 1 or set(missing) & {*QUESTION_KEYS, "answer"}):
         raise DataError(
             f"{place}: the row that starts {(line.cells[0] or '')[:40]!r} ends before the column "
             f"{missing[0]}. Add the missing cells, or remove the row if it is not an example. "
