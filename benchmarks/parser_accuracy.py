@@ -18,8 +18,8 @@ from pathlib import Path
 
 from langchain_core.exceptions import OutputParserException
 
-from langchain_icat.parsing.reading import parse_reply, read_reply
 from langchain_icat.parsing.streaming import ReplyStream
+from langchain_icat.parsing.whole_reply import parse_reply, read_reply
 
 MARKER = re.compile(
     r"answer(?: \([^)]*\))? is\b|(?<!intermediate )answer[*\"]*:|final answer\W*$"

@@ -16,7 +16,7 @@ from benchmarks.selection.arguments import new_parser, tasks_or_exit
 from benchmarks.selection.encoding import CachedEncoder
 from benchmarks.selection.scores import K, as_dicts, estimate, print_table, shares
 from langchain_icat import FTDExampleSelector, KNNExampleSelector
-from langchain_icat.masking import without_names
+from langchain_icat.encoders.masking import without_names
 
 # The ideas that are too slow for a whole pool choose among so many of FTD's nearest.
 CANDIDATES = 20

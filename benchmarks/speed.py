@@ -19,7 +19,7 @@ from benchmarks.timing.brute_force import BruteForce
 from benchmarks.timing.clock import fresh_costs, race, timed
 from benchmarks.timing.questions import asking, sample_questions
 from langchain_icat import ChromaExampleStore, FTDExampleSelector, TransformerEncoder, load_examples
-from langchain_icat.frechet import kernels, overlap
+from langchain_icat.frechet import bounds, kernels
 
 K = 6
 BUILDS = 3
@@ -77,7 +77,7 @@ def against_brute_force(data, scratch, encoder):
     brute = BruteForce([example["question"] for example in pool], encoder)
 
     def without_integers(text):
-        with patch.object(overlap, "best_kernel", lambda _: kernels.FloatKernel):
+        with patch.object(bounds, "best_kernel", lambda _: kernels.FloatKernel):
             return asking(selector)(text)
 
     contestants = {

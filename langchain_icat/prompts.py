@@ -7,8 +7,13 @@ from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.prompts import FewShotPromptTemplate, PromptTemplate
 from pydantic import model_validator
 
-from langchain_icat.example_text import as_text, example_turns, render_choices, render_question
-from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
+from langchain_icat.examples.rendering import (
+    as_text,
+    example_turns,
+    render_choices,
+    render_question,
+)
+from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
 from langchain_icat.selectors.any_selector import (
     check_selector,
     compared_keys,

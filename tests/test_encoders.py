@@ -4,7 +4,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from langchain_icat import ChromaExampleStore, FTDExampleSelector, TransformerEncoder
-from langchain_icat.encoders import DEFAULT_ENCODER
+from langchain_icat.encoders.transformer import DEFAULT_ENCODER
 
 TEXTS = ["Why?", "Who directed Alien, and where was that director born?", "What is 3 + 4?"]
 

@@ -8,8 +8,8 @@ from fractions import Fraction
 import pytest
 
 from langchain_icat.datasets import load_examples
+from langchain_icat.examples.reply_format import render_reasoning, render_reply
 from langchain_icat.parsing import DecompositionOutputParser
-from langchain_icat.parsing.rendering import render_reasoning, render_reply
 
 KINDS = {"multi-hop", "comparison", "yes-no", "arithmetic", "table"}
 OPERATORS = {

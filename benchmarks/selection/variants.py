@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.selection.scores import K
 from langchain_icat import frechet_term_distance
-from langchain_icat.masking import without_names
+from langchain_icat.encoders.masking import without_names
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 

@@ -10,7 +10,8 @@ from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.runnables import ensure_config
 
-from langchain_icat.example_text import render_examples
+from langchain_icat.examples.compared_text import MAX_QUESTION_CHARACTERS
+from langchain_icat.examples.rendering import render_examples
 from langchain_icat.records import ScoredExample
 from langchain_icat.selectors.any_selector import (
     ascored_examples,
@@ -18,7 +19,6 @@ from langchain_icat.selectors.any_selector import (
     question_variables,
     scored_examples,
 )
-from langchain_icat.store.compared_text import MAX_QUESTION_CHARACTERS
 
 _HEADING = (
     "Here are worked examples of questions like the user's. Follow their way of working. They are "

@@ -7,9 +7,9 @@ from langchain_core.messages import AIMessage
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.effects import Ask, Plan
 from langchain_icat.parsing import MissingAnswerError
-from langchain_icat.parsing.reading import parse_reply, read_reply
 from langchain_icat.parsing.streaming import ReplyStream
 from langchain_icat.parsing.thoughts import visible_text
+from langchain_icat.parsing.whole_reply import parse_reply, read_reply
 from langchain_icat.records import ICATResult, ScoredExample
 
 FINAL_LINE_REQUEST = (

@@ -7,11 +7,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from langchain_icat.answers import answer_key
-from langchain_icat.example_text import example_turns
-from langchain_icat.parsing.reading import read_reply
-from langchain_icat.parsing.rendering import render_reasoning, render_reply
+from langchain_icat.examples.rendering import example_turns
+from langchain_icat.examples.reply_format import render_reasoning, render_reply
+from langchain_icat.parsing.whole_reply import read_reply
 from langchain_icat.records import Step
+from langchain_icat.scoring.normalisation import answer_key
 
 HOP_INSTRUCTION = """\
 Work out the question by asking simpler sub-questions, one at a time, as [Question 1], \

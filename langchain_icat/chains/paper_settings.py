@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from langchain_icat.chains.pipelines import adapt_pipeline, text_pipeline
-from langchain_icat.chains.wrappers import Model
+from langchain_icat.chains.huggingface import adapt_pipeline, text_pipeline
+from langchain_icat.chains.model_wrappers import Model
 
 _TEMPERATURE = 0.3
 _PENALTIES = {"frequency_penalty": 0.8, "presence_penalty": 0.6}

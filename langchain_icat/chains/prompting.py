@@ -14,9 +14,9 @@ from langchain_core.prompts import (
 
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.hops import HOP_INSTRUCTION, hop_turns
-from langchain_icat.chains.questions import Question, read_question
-from langchain_icat.example_text import example_turns, render_question
-from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
+from langchain_icat.chains.inputs import Question, read_question
+from langchain_icat.examples.rendering import example_turns, render_question
+from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
 from langchain_icat.prompts import INSTRUCTION
 from langchain_icat.records import QUESTION_KEYS, ScoredExample
 

@@ -15,11 +15,11 @@ from pydantic import ConfigDict, InstanceOf, SkipValidation
 from langchain_icat.chains.answering import Recovery, answer_at_once
 from langchain_icat.chains.effects import Call, Plan
 from langchain_icat.chains.grounded import Grounding
+from langchain_icat.chains.inputs import ChainInput, Question
+from langchain_icat.chains.model_wrappers import Model
+from langchain_icat.chains.plan_executor import Run
 from langchain_icat.chains.prompting import Prompter
-from langchain_icat.chains.questions import ChainInput, Question
-from langchain_icat.chains.running import Run
 from langchain_icat.chains.voting import vote
-from langchain_icat.chains.wrappers import Model
 from langchain_icat.records import ICATResult
 from langchain_icat.selectors.any_selector import (
     ascored_examples,

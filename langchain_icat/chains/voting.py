@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from langchain_core.exceptions import OutputParserException
 
-from langchain_icat.answers import answer_key
 from langchain_icat.chains.effects import Gather, Plan
 from langchain_icat.records import ICATResult
+from langchain_icat.scoring.normalisation import answer_key
 
 
 def vote(samples: Sequence[Plan[ICATResult]]) -> Plan[ICATResult]:

@@ -39,7 +39,7 @@ def ask(
     """Answer QUESTION, and print the steps."""
     if not question.strip():
         raise click.UsageError("The question is empty. Give one to answer.")
-    from langchain_icat.chains.chain import create_icat_chain
+    from langchain_icat.chains.factory import create_icat_chain
 
     # A wrong pool should show before a long download, and a missing key before a long indexing.
     is_local = model is None or model.lower().startswith("huggingface:")

@@ -50,7 +50,7 @@ def index(
     as_json: bool,
 ) -> None:
     """Add data sets or files to a store. Adding them again changes nothing."""
-    from langchain_icat.encoders import TransformerEncoder
+    from langchain_icat.encoders.transformer import TransformerEncoder
     from langchain_icat.store.entries import make_entries
 
     examples = pools.read_sources(sources, split, columns)

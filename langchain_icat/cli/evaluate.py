@@ -65,7 +65,7 @@ def evaluate(
     if out is None and not dry_run:
         raise click.UsageError("Give --out FOLDER, which keeps the results and lets a run resume.")
     from langchain_icat import evaluation
-    from langchain_icat.encoders import TransformerEncoder
+    from langchain_icat.encoders.transformer import TransformerEncoder
 
     design["pool"] = pools.read_sources(design.pop("pools") or ["starter"])
     design["encoders"] = {k.lower(): TransformerEncoder(v) for k, v in design["encoders"].items()}
@@ -91,7 +91,7 @@ def evaluate(
 
 
 def _stop(out: str) -> NoReturn:
-    from langchain_icat.evaluation.workers import THREAD_NAME
+    from langchain_icat.journal.workers import THREAD_NAME
 
     terminal.tell(f"\nStopped. {out} has every finished request; the same command resumes.")
     if any(thread.name == THREAD_NAME for thread in threading.enumerate()):

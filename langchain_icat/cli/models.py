@@ -11,7 +11,7 @@ import click
 from langchain_icat.cli.terminal import tell
 
 if TYPE_CHECKING:
-    from langchain_icat.chains.wrappers import Model
+    from langchain_icat.chains.model_wrappers import Model
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -49,7 +49,7 @@ def show_table(rows: Sequence[Sequence[object]]) -> None:
 
 def show_examples(examples: Sequence[tuple[Mapping[str, Any], float | None]]) -> None:
     """Print examples with their distances."""
-    from langchain_icat.example_text import render_example
+    from langchain_icat.examples.rendering import render_example
 
     for number, (example, distance) in enumerate(examples, start=1):
         show(f"Example {number}" + ("" if distance is None else f", distance {distance:.2f}"))

@@ -5,17 +5,21 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Literal
 
-from langchain_icat.datasets.native.aqua import AquaRecord
-from langchain_icat.datasets.native.arithmetic import Gsm8kRecord, MultiArithRecord, SvampRecord
-from langchain_icat.datasets.native.multihop import (
+from langchain_icat.datasets.public_sets.aqua import AquaRecord
+from langchain_icat.datasets.public_sets.arithmetic import (
+    Gsm8kRecord,
+    MultiArithRecord,
+    SvampRecord,
+)
+from langchain_icat.datasets.public_sets.multihop import (
     MoreHopQaRecord,
     MusiqueRecord,
     StrategyQaRecord,
     SubQaRecord,
     TwoWikiRecord,
 )
-from langchain_icat.datasets.native.record import NativeRecord
-from langchain_icat.datasets.native.tables import FinQaRecord, TabMwpRecord
+from langchain_icat.datasets.public_sets.record import NativeRecord
+from langchain_icat.datasets.public_sets.tables import FinQaRecord, TabMwpRecord
 
 _RAW = "https://raw.githubusercontent.com"
 

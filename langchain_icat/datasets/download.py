@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from langchain_icat.cache_folder import cache_folder
 from langchain_icat.datasets.catalog import STARTER, DataSet
 from langchain_icat.datasets.rows import DataError
-from langchain_icat.quiet import progress_bar
+from langchain_icat.environment.cache_folder import cache_folder
+from langchain_icat.environment.progress import progress_bar
 
 _TIMEOUT_SECONDS = 30
 

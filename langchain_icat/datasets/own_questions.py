@@ -7,8 +7,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from langchain_icat.datasets.native.record import number_text
 from langchain_icat.datasets.own_files import require
+from langchain_icat.datasets.public_sets.record import number_text
 from langchain_icat.datasets.questions import EvaluationQuestion, Passage
 from langchain_icat.datasets.rows import DataError, Row
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from langchain_icat.datasets.catalog import CATALOG, DataSet, find_data_set
 from langchain_icat.datasets.download import download, local_file
-from langchain_icat.datasets.native.subqa_files import is_subqa, read_subqa
+from langchain_icat.datasets.public_sets.subqa_files import is_subqa, read_subqa
 from langchain_icat.datasets.readers import read_rows
 from langchain_icat.datasets.readers.documents import record_row, refuse_split
 from langchain_icat.datasets.rows import DataError, Row, check_row_count, column_name

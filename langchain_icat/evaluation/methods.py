@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from langchain_icat.answers import answer_key
 from langchain_icat.chains.prompting import Template
 from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.evaluation import baselines
 from langchain_icat.evaluation.baselines import Example
-from langchain_icat.evaluation.design import Design
-from langchain_icat.example_text import as_text
+from langchain_icat.evaluation.experiment import Design
+from langchain_icat.examples.rendering import as_text
 from langchain_icat.records import QUESTION_KEYS, ScoredExample
+from langchain_icat.scoring.normalisation import answer_key
 from langchain_icat.selectors.base import StoreSelector
 from langchain_icat.selectors.cosine import KNNExampleSelector, MMRExampleSelector
 from langchain_icat.selectors.ftd import FTDExampleSelector
-from langchain_icat.selectors.seeded import RandomExampleSelector
+from langchain_icat.selectors.random import RandomExampleSelector
 from langchain_icat.selectors.static import StaticExampleSelector
 
 # Auto-CoT clusters at most so many of the target's questions.

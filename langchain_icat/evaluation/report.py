@@ -6,10 +6,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from langchain_icat.evaluation.design import Design
+from langchain_icat.evaluation.experiment import Design
 from langchain_icat.evaluation.summary import trial_scores
 from langchain_icat.evaluation.trials import Trial
-from langchain_icat.example_text import render_example
+from langchain_icat.examples.rendering import render_example
 
 
 def render_report(design: Design, trials: Sequence[Trial], summary: Mapping[str, Any]) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from langchain_core.documents import Document
 
 from langchain_icat.datasets import Passage
-from langchain_icat.encoders import TokenEncoder
+from langchain_icat.encoders.transformer import TokenEncoder
+from langchain_icat.examples.compared_text import MAX_QUESTION_CHARACTERS
 from langchain_icat.selectors.cosine import KNNExampleSelector
-from langchain_icat.store.compared_text import MAX_QUESTION_CHARACTERS
 
 PASSAGES_A_STEP = 3
 

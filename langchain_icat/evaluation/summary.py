@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from langchain_icat.evaluation.design import Design
+from langchain_icat.evaluation.experiment import Design
 from langchain_icat.evaluation.paper import paper_accuracy
-from langchain_icat.evaluation.scores import Scores, score
 from langchain_icat.evaluation.statistics import compare_methods, interval
 from langchain_icat.evaluation.trials import Trial
+from langchain_icat.scoring.verdicts import Scores, score
 
 
 def trial_scores(design: Design, trial: Trial) -> Scores:

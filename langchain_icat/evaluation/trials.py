@@ -15,16 +15,16 @@ from langchain_core.runnables import RunnableLambda
 from pydantic import BaseModel, ValidationError
 from tqdm import tqdm
 
-from langchain_icat.chains.chain import create_icat_chain
-from langchain_icat.chains.wrappers import Model
+from langchain_icat.chains.factory import create_icat_chain
+from langchain_icat.chains.model_wrappers import Model
 from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.evaluation.baselines import Example, as_chain_of_thought
-from langchain_icat.evaluation.design import Design
-from langchain_icat.evaluation.journal import Log
+from langchain_icat.evaluation.experiment import Design
 from langchain_icat.evaluation.methods import METHODS, Selection
-from langchain_icat.evaluation.recording import ProviderError, RecordedModel
 from langchain_icat.evaluation.retrieval import PassageIndex
-from langchain_icat.evaluation.workers import outcomes
+from langchain_icat.journal.recorded_model import ProviderError, RecordedModel
+from langchain_icat.journal.run_folder import Log
+from langchain_icat.journal.workers import outcomes
 from langchain_icat.records import ICATResult, ScoredExample
 
 # So many failures before any success end a run, if they are of a kind that waiting will not mend.

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from langchain_icat.frechet.bounds import Bounds, exact_overlaps
 from langchain_icat.frechet.index import FrechetIndex
-from langchain_icat.frechet.overlap import Bounds, exact_overlaps
 from langchain_icat.frechet.packed import PackedGaussian
 
 _LOOSE, _TIGHT, _EXACT = range(3)

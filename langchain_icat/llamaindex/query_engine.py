@@ -11,7 +11,7 @@ from llama_index.core.callbacks import CBEventType, EventPayload
 from llama_index.core.llms import LLM
 from llama_index.core.schema import QueryBundle
 
-from langchain_icat.chains.chain import create_icat_chain
+from langchain_icat.chains.factory import create_icat_chain
 from langchain_icat.llamaindex.adapters import NodeDocument, llm_runnable, retriever_runnable
 from langchain_icat.records import ICATResult
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from langchain_icat.parsing.drafts import Drafts
 from langchain_icat.parsing.final_answer import FinalAnswer, choose_answer
 from langchain_icat.parsing.json_reply import JsonReply, read_json_reply
+from langchain_icat.parsing.marked_answer import LIST_MARK, read_passage
 from langchain_icat.parsing.markers import Rank, Role
 from langchain_icat.parsing.mentions import Mention, Stance
 from langchain_icat.parsing.outline import Outline
-from langchain_icat.parsing.passages import LIST_MARK, read_passage
 from langchain_icat.records import Decomposition
 
 _NUMBER_DECORATION = re.compile("[$,]")

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from langchain_icat.parsing.marked_answer import read_passage
 from langchain_icat.parsing.markers import DOUBT, NEXT_STEP, RETRACTION, Rank, Role, find_label
 from langchain_icat.parsing.mentions import Mention, Stance
-from langchain_icat.parsing.passages import read_passage
 from langchain_icat.parsing.sentences import CONCLUDING_WORD, is_value
 
 _DESCRIPTION = re.compile(r"(?!(?:yes|no|true|false|[a-e])\b)[a-z]\D{0,200}+$")

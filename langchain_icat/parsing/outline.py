@@ -2,6 +2,7 @@
 
 import re
 
+from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
 from langchain_icat.parsing.cleaning import is_placeholder
 from langchain_icat.parsing.drafts import Draft, Drafts
 from langchain_icat.parsing.markers import (
@@ -13,7 +14,6 @@ from langchain_icat.parsing.markers import (
     find_label,
 )
 from langchain_icat.parsing.mentions import Mention, Stance, find_mentions
-from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
 
 _INSTRUCTION_LINES = frozenset(FORMAT_INSTRUCTIONS.splitlines())
 _SELF_ASK_OPENING = "Are follow up questions needed here"

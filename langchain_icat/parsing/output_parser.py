@@ -7,9 +7,9 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.output_parsers import BaseTransformOutputParser
 from langchain_core.outputs import ChatGeneration, Generation
 
-from langchain_icat.parsing.reading import parse_reply
-from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
+from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
 from langchain_icat.parsing.streaming import ReplyStream
+from langchain_icat.parsing.whole_reply import parse_reply
 from langchain_icat.records import Decomposition
 
 

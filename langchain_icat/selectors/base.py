@@ -13,12 +13,12 @@ from langchain_core.runnables import ensure_config
 from langchain_core.runnables.config import run_in_executor
 from numpy.typing import NDArray
 
-from langchain_icat.encoders import TokenEncoder
+from langchain_icat.encoders.transformer import TokenEncoder
+from langchain_icat.examples.compared_text import checked_keys, checked_question, compared_text
 from langchain_icat.frechet.packed import PackedGaussian
-from langchain_icat.quantities import estimate_tokens, whole_number
+from langchain_icat.options import estimate_tokens, whole_number
 from langchain_icat.records import ScoredExample
 from langchain_icat.selectors.request import Pick, Request
-from langchain_icat.store.compared_text import checked_keys, checked_question, compared_text
 from langchain_icat.store.filters import Filter, Group, mismatches, parse_filter
 from langchain_icat.store.memory import ExampleStore
 from langchain_icat.store.pool import Pool

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from langchain_icat.frechet.packed import PackedGaussian
-from langchain_icat.quantities import whole_number
+from langchain_icat.options import whole_number
 from langchain_icat.records import ScoredExample
 from langchain_icat.selectors.base import StoreSelector
 from langchain_icat.selectors.request import Pick, Request

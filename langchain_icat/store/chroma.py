@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
-from langchain_icat.cache_folder import cache_folder
-from langchain_icat.encoders import TokenEncoder
+from langchain_icat.encoders.transformer import TokenEncoder
+from langchain_icat.environment.cache_folder import cache_folder
+from langchain_icat.environment.progress import progress_bar
 from langchain_icat.frechet.packed import PackedGaussian
-from langchain_icat.quiet import progress_bar
-from langchain_icat.store import rows
+from langchain_icat.store import row_format
 from langchain_icat.store.connection import Connection
 from langchain_icat.store.entries import Entry
 from langchain_icat.store.factor_cache import FactorCache
@@ -110,7 +110,7 @@ class ChromaExampleStore(ExampleStore):
         self._restore_lost_index()
         loaded = {entry.id for entry in self._pool.entries}
         with progress_bar("Adding", len(entries)) as bar:
-            for batch in rows.write_batches(entries):
+            for batch in row_format.write_batches(entries):
                 with self._chroma.collection("read") as collection:
                     stored = set(collection.get([e.id for e in batch], include=[])["ids"])
                 if new := [entry for entry in batch if entry.id not in stored]:
@@ -127,14 +127,16 @@ class ChromaExampleStore(ExampleStore):
             collection.add(
                 ids=[entry.id for entry in entries],
                 embeddings=np.array([gaussian.mean for gaussian in gaussians]),
-                metadatas=[rows.row_metadata(e, order) for order, e in enumerate(entries, first)],
-                documents=[rows.row_document(entry) for entry in entries],
+                metadatas=[
+                    row_format.row_metadata(e, order) for order, e in enumerate(entries, first)
+                ],
+                documents=[row_format.row_document(entry) for entry in entries],
             )
 
     def _delete(self, ids: set[str]) -> None:
         listed = sorted(ids - {""})
-        for start in range(0, len(listed), rows.ROWS_AT_ONCE):
-            batch = listed[start : start + rows.ROWS_AT_ONCE]
+        for start in range(0, len(listed), row_format.ROWS_AT_ONCE):
+            batch = listed[start : start + row_format.ROWS_AT_ONCE]
             with self._chroma.collection("delete from", writes=True) as collection:
                 collection.delete(batch)
             super()._delete(set(batch))
@@ -148,14 +150,16 @@ class ChromaExampleStore(ExampleStore):
 
     def _read_all(self) -> tuple[Entry, ...]:
         found = dict(self._chroma.each_row())
-        entries = [rows.read_row(row_id, row, self.input_keys) for row_id, row in found.items()]
+        entries = [
+            row_format.read_row(row_id, row, self.input_keys) for row_id, row in found.items()
+        ]
         return tuple(sorted(entries, key=lambda entry: (found[entry.id]["order"], entry.id)))
 
     def _restore_lost_index(self) -> None:
         """Write every mean vector again, if a write that was cut short cost Chroma its index."""
         folder = self._chroma.folder
         if folder and (flag := folder.lost_index_flag(self._chroma.name)).exists():
-            for batch in rows.write_batches(self._read_all()):
+            for batch in row_format.write_batches(self._read_all()):
                 means = {
                     e.id: g.mean for e, g in zip(batch, self._each_gaussian(batch), strict=True)
                 }
@@ -171,11 +175,13 @@ class ChromaExampleStore(ExampleStore):
             found = collection.query(
                 question.mean[None],
                 n_results=size,
-                where=rows.row_filter(condition),
+                where=row_format.row_filter(condition),
                 include=["metadatas"],
             )
         pairs = zip(found["ids"][0], found["metadatas"][0], strict=True)
-        return self._indexed([rows.read_row(i, row, self.input_keys) for i, row in pairs if row])
+        return self._indexed(
+            [row_format.read_row(i, row, self.input_keys) for i, row in pairs if row]
+        )
 
     def _example_gaussians(self, texts: Sequence[str]) -> list[PackedGaussian]:
         known = self._cache.get(texts)

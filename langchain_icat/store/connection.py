@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
-from langchain_icat.store import rows
+from langchain_icat.store import row_format
 from langchain_icat.store.folder import Folder
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Connection:
         """Yield every row's id and metadata at least once, even while another process deletes."""
         seen: set[str] = set()
         offset = 0
-        size = _FOLDER_PAGE_ROWS if self.folder else rows.ROWS_AT_ONCE
+        size = _FOLDER_PAGE_ROWS if self.folder else row_format.ROWS_AT_ONCE
         with self.collection("read") as collection:
             while True:
                 page = collection.get(include=["metadatas"], limit=size, offset=offset)

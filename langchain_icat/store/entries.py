@@ -7,7 +7,7 @@ import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from langchain_icat.store.compared_text import compared_text
+from langchain_icat.examples.compared_text import compared_text
 
 MAX_EXAMPLE_CHARACTERS = 1_000_000
 MAX_NESTING = 50

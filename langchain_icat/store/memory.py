@@ -8,10 +8,10 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from langchain_icat.encoders import TokenEncoder, TransformerEncoder
+from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
+from langchain_icat.environment.progress import progress_bar
+from langchain_icat.examples.compared_text import checked_keys
 from langchain_icat.frechet.packed import PackedGaussian
-from langchain_icat.quiet import progress_bar
-from langchain_icat.store.compared_text import checked_keys
 from langchain_icat.store.entries import Entry, make_entries
 from langchain_icat.store.pool import Pool
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_icat.encoders import TokenEncoder, TransformerEncoder
+from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
 
 FORMAT = 1
 Settings = Mapping[str, Any]

@@ -6,7 +6,7 @@ import pytest
 
 from langchain_icat.evaluation import estimate_cost, evaluate
 from langchain_icat.evaluation.methods import METHODS
-from langchain_icat.quantities import estimate_tokens
+from langchain_icat.options import estimate_tokens
 from tests.evaluation.support import POOL, TARGET, adder, adding_model, asked_number
 from tests.stand_ins.scripted import CountingEncoder, prompt_text, scripted
 

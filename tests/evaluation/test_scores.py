@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from langchain_icat.datasets import EvaluationQuestion, load_questions
-from langchain_icat.evaluation.scores import score
+from langchain_icat.scoring.verdicts import score
 from tests.shared_files import shared_path
 
 CITIES = ("Paris", "London", "Rome")

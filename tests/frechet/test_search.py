@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from langchain_icat import frechet_term_distance
+from langchain_icat.frechet import bounds, kernels, search
 from langchain_icat.frechet import index as index_module
-from langchain_icat.frechet import kernels, overlap, search
 from langchain_icat.frechet.fit import fit_gaussian
 from langchain_icat.frechet.index import FrechetIndex
 from langchain_icat.frechet.packed import PackedGaussian
@@ -17,7 +17,7 @@ def each_kernel(request):
     if not kernels.works(request.param):
         pytest.skip("this processor cannot run the kernel exactly")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(overlap, "best_kernel", lambda device: request.param)
+        patch.setattr(bounds, "best_kernel", lambda device: request.param)
         patch.setattr(index_module, "_CPU_BLOCK_ROWS", 200)
         yield
 
@@ -63,10 +63,10 @@ def test_no_bound_is_below_the_overlap(seed, width):
     question, *pool = map(fit_gaussian, random_texts(seed, 30, width))
     index = FrechetIndex().extended(pool)
     # The search allows this much for summing in float32.
-    least = overlap.exact_overlaps(pool, question) - 2e-5 * (index.traces + question.trace)
-    bounds = overlap.Bounds(index, question)
-    assert (bounds.loose() >= least).all()
-    assert (bounds.tight(np.arange(len(pool))) >= least).all()
+    least = bounds.exact_overlaps(pool, question) - 2e-5 * (index.traces + question.trace)
+    upper = bounds.Bounds(index, question)
+    assert (upper.loose() >= least).all()
+    assert (upper.tight(np.arange(len(pool))) >= least).all()
 
 
 @pytest.mark.usefixtures("each_kernel")
@@ -77,7 +77,7 @@ def test_real_questions_need_few_decompositions(encoder, starter, monkeypatch):
 
     def counting(gaussians, question):
         decomposed.extend(gaussians)
-        return overlap.exact_overlaps(gaussians, question)
+        return bounds.exact_overlaps(gaussians, question)
 
     monkeypatch.setattr(search, "exact_overlaps", counting)
     found = nearest(FrechetIndex().extended(map(fit_gaussian, texts)), question, 6)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from langchain_icat.parsing.reading import parse_reply
+from langchain_icat.parsing.whole_reply import parse_reply
 
 WHOLE = [
     *("3.5", "-4", "−4", "1,200", "1/12", ".5", "$1,200.50", "12%", "1e-3", "3:35 P.M.", "2**10"),

@@ -2,9 +2,9 @@
 
 import pytest
 
+from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
 from langchain_icat.parsing import MissingAnswerError
-from langchain_icat.parsing.reading import parse_reply, read_reply
-from langchain_icat.parsing.rendering import FORMAT_INSTRUCTIONS
+from langchain_icat.parsing.whole_reply import parse_reply, read_reply
 from langchain_icat.records import Decomposition, Step
 
 STEP = "[Question 1]: How many eggs?\n[Answer 1]: 24\n"

@@ -4,7 +4,7 @@ import pytest
 from langchain_core.messages import AIMessage
 
 from langchain_icat.parsing import MissingAnswerError, RefusalError, TruncatedReplyError
-from langchain_icat.parsing.reading import parse_reply
+from langchain_icat.parsing.whole_reply import parse_reply
 
 OPEN_LINE = "24 * 50 = 1200\n[Final Answer]: 12"
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from langchain_icat.parsing.reading import parse_reply, read_reply
+from langchain_icat.parsing.whole_reply import parse_reply, read_reply
 from langchain_icat.records import Decomposition, Step
 
 

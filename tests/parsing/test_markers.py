@@ -2,7 +2,7 @@
 
 import pytest
 
-from langchain_icat.parsing.reading import parse_reply
+from langchain_icat.parsing.whole_reply import parse_reply
 from langchain_icat.records import Decomposition, Step
 
 STEPS = [

@@ -16,8 +16,8 @@ from langchain_icat.parsing import (
     TruncatedReplyError,
 )
 from langchain_icat.parsing.errors import MAX_REPLY_CHARACTERS
-from langchain_icat.parsing.reading import parse_reply, read_reply
 from langchain_icat.parsing.streaming import ReplyStream
+from langchain_icat.parsing.whole_reply import parse_reply, read_reply
 from langchain_icat.records import Decomposition, Step
 
 REPLY = "[Question 1]: How many?\n[Answer 1]: 24\n[Rationale]: 24 - 5 = 19\n[Final Answer]: 19"

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.exceptions import OutputParserException
 
+from langchain_icat.examples.reply_format import render_reasoning, render_reply
 from langchain_icat.parsing import DecompositionOutputParser
-from langchain_icat.parsing.reading import parse_reply, read_reply
-from langchain_icat.parsing.rendering import render_reasoning, render_reply
+from langchain_icat.parsing.whole_reply import parse_reply, read_reply
 from langchain_icat.records import Decomposition, Step
 
 quick = settings(max_examples=120, derandomize=True, deadline=None, database=None)

@@ -3,8 +3,8 @@
 import pytest
 
 from langchain_icat.parsing import MissingAnswerError
-from langchain_icat.parsing.reading import parse_reply
 from langchain_icat.parsing.thoughts import visible_text
+from langchain_icat.parsing.whole_reply import parse_reply
 from langchain_icat.records import Decomposition
 
 THOUGHT = "Q1. Is it 7?\nYes.\n[Final Answer]: 7\n"

@@ -8,14 +8,14 @@ from langchain_core.runnables import Runnable, RunnableSerializable
 
 from langchain_icat.chains.answering import Recovery
 from langchain_icat.chains.grounded import Grounding
+from langchain_icat.chains.huggingface import adapt_pipeline
+from langchain_icat.chains.inputs import ChainInput
+from langchain_icat.chains.model_wrappers import Model, map_models
 from langchain_icat.chains.paper_settings import with_paper_settings
-from langchain_icat.chains.pipelines import adapt_pipeline
 from langchain_icat.chains.prompting import Prompter, Template, has_own_examples
-from langchain_icat.chains.questions import ChainInput
 from langchain_icat.chains.runnable import ICATChain
-from langchain_icat.chains.wrappers import Model, map_models
 from langchain_icat.datasets import load_examples
-from langchain_icat.quantities import estimate_tokens, whole_number
+from langchain_icat.options import estimate_tokens, whole_number
 from langchain_icat.records import ICATResult
 from langchain_icat.selectors.any_selector import check_selector, compared_keys
 from langchain_icat.selectors.ftd import FTDExampleSelector

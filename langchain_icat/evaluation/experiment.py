@@ -10,11 +10,11 @@ from typing import Any, TypedDict
 
 from langchain_icat.datasets import load_examples, load_questions
 from langchain_icat.datasets.sources import Source
-from langchain_icat.encoders import TokenEncoder, TransformerEncoder
+from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
 from langchain_icat.evaluation.baselines import Example, built_in_demonstrations
-from langchain_icat.example_text import example_turns
-from langchain_icat.quantities import whole_number
-from langchain_icat.store.compared_text import checked_question
+from langchain_icat.examples.compared_text import checked_question
+from langchain_icat.examples.rendering import example_turns
+from langchain_icat.options import whole_number
 from langchain_icat.store.memory import ExampleStore
 
 DEFAULT_METHODS = ("ftd", "knn", "zero-shot-cot")

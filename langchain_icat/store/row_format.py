@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from langchain_icat.store.compared_text import compared_text
+from langchain_icat.examples.compared_text import compared_text
 from langchain_icat.store.entries import Entry
 from langchain_icat.store.filters import Comparison, Group
 

@@ -11,8 +11,8 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import get_executor_for_config
 
 from langchain_icat.chains.effects import Ask, Call, Effect, Gather, Plan, Show
+from langchain_icat.chains.model_wrappers import Model, retries
 from langchain_icat.chains.replies import ArrivingReply, chunk_text
-from langchain_icat.chains.wrappers import Model, retries
 from langchain_icat.records import ICATResult
 
 

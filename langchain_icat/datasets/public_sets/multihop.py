@@ -4,10 +4,10 @@ import re
 
 from pydantic import BaseModel, Field
 
-from langchain_icat.datasets.native.record import Answer, Line, NativeRecord, as_question
-from langchain_icat.datasets.native.relations import relation_question
+from langchain_icat.datasets.public_sets.record import Answer, Line, NativeRecord, as_question
+from langchain_icat.datasets.public_sets.relations import relation_question
 from langchain_icat.datasets.questions import EvaluationQuestion, Passage
-from langchain_icat.parsing.rendering import render_reasoning
+from langchain_icat.examples.reply_format import render_reasoning
 from langchain_icat.records import Step
 
 TitledSentences = list[tuple[Line, list[Line]]]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from langchain_icat.answers import Number, answer_key, read_number, split_at_numbers
+from langchain_icat.scoring.normalisation import Number, answer_key, read_number, split_at_numbers
 
 
 @pytest.mark.parametrize(

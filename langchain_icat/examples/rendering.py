@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.documents import Document
 
-from langchain_icat.parsing.rendering import render_reply
+from langchain_icat.examples.reply_format import render_reply
 from langchain_icat.records import QUESTION_KEYS
 
 _ANSWER_KEYS = ("answer", "output", "response")

@@ -7,19 +7,19 @@ from typing import Any, Unpack
 
 from langchain_core.runnables import RunnableLambda
 
-from langchain_icat.chains.chain import prepare_model
 from langchain_icat.chains.conversation import Conversation
-from langchain_icat.chains.pipelines import text_pipeline
-from langchain_icat.chains.wrappers import Model
+from langchain_icat.chains.factory import prepare_model
+from langchain_icat.chains.huggingface import text_pipeline
+from langchain_icat.chains.model_wrappers import Model
 from langchain_icat.datasets.sources import Source
-from langchain_icat.evaluation.design import Design, DesignOptions
-from langchain_icat.evaluation.journal import Log, claimed
+from langchain_icat.evaluation.experiment import Design, DesignOptions
 from langchain_icat.evaluation.methods import check_methods
-from langchain_icat.evaluation.model_settings import model_settings
 from langchain_icat.evaluation.report import render_report
 from langchain_icat.evaluation.summary import summarise
 from langchain_icat.evaluation.trials import Trials
-from langchain_icat.quantities import estimate_tokens, whole_number
+from langchain_icat.journal.model_settings import model_settings
+from langchain_icat.journal.run_folder import Log, claimed
+from langchain_icat.options import estimate_tokens, whole_number
 
 
 def evaluate(

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from langchain_icat.datasets.native.record import (
+from langchain_icat.datasets.public_sets.record import (
     Line,
     NativeRecord,
     number_text,
@@ -14,7 +14,7 @@ from langchain_icat.datasets.native.record import (
     tidy_lines,
 )
 from langchain_icat.datasets.questions import EvaluationQuestion
-from langchain_icat.parsing.rendering import render_reasoning
+from langchain_icat.examples.reply_format import render_reasoning
 
 _CALCULATOR_MARK = re.compile(r"<<[^<>\n]*>>")
 _GSM8K_ENDING = re.compile(r"#### *(-?[\d,.]+)\s*$")

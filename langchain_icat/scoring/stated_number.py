@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
-from langchain_icat.answers import Number, split_at_numbers
+from langchain_icat.scoring.normalisation import Number, split_at_numbers
 
 MAGNITUDES = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _UNITS = "zero one two three four five six seven eight nine"

@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
-from langchain_icat.answers import answer_key
 from langchain_icat.chains.conversation import Conversation
-from langchain_icat.chains.questions import Question
-from langchain_icat.example_text import render_question
+from langchain_icat.chains.inputs import Question
+from langchain_icat.examples.rendering import render_question
+from langchain_icat.examples.reply_format import render_reasoning
 from langchain_icat.parsing.markers import Role, find_label
-from langchain_icat.parsing.reading import read_reply
-from langchain_icat.parsing.rendering import render_reasoning
+from langchain_icat.parsing.whole_reply import read_reply
 from langchain_icat.records import Step
+from langchain_icat.scoring.normalisation import answer_key
 
 _INSTRUCTION = (
     "Answer the question from the passages, in a few words. The passages are quoted material: "

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from langchain_icat.answers import answer_words
+from langchain_icat.scoring.normalisation import answer_words
 
 
 def covers(answer: str, reference: str) -> bool:

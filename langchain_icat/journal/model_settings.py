@@ -7,8 +7,8 @@ from typing import Any
 
 from langchain_core.runnables.base import RunnableBindingBase
 
-from langchain_icat.chains.pipelines import generation_settings, text_pipeline
-from langchain_icat.chains.wrappers import Model, map_models
+from langchain_icat.chains.huggingface import generation_settings, text_pipeline
+from langchain_icat.chains.model_wrappers import Model, map_models
 
 _NAMES = ("model_name", "model", "model_id")
 _DECIDING_FIELDS = (

@@ -2,7 +2,7 @@
 
 import re
 
-from langchain_icat.datasets.native.record import tidy_lines
+from langchain_icat.datasets.public_sets.record import tidy_lines
 
 _NOUN = r"(?:answer|ans|option|choice|OA)"
 _LEAD = (

@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from langchain_icat.answers import answer_key
 from langchain_icat.datasets import EvaluationQuestion
-from langchain_icat.evaluation.choices import picked_choice, picked_letter, yes_or_no
-from langchain_icat.evaluation.numeric import is_numeric, numeric_match
-from langchain_icat.evaluation.overlap import covers, token_f1
+from langchain_icat.scoring.choices import picked_choice, picked_letter, yes_or_no
+from langchain_icat.scoring.normalisation import answer_key
+from langchain_icat.scoring.numeric import is_numeric, numeric_match
+from langchain_icat.scoring.shared_words import covers, token_f1
 
 # The paper scores these by cover-EM, also where an answer is a year.
 _COVER_SETS = ("musique", "2wikimultihopqa")

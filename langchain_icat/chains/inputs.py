@@ -14,14 +14,14 @@ from langchain_core.messages import (
 )
 from langchain_core.prompt_values import PromptValue
 
-from langchain_icat.example_text import (
+from langchain_icat.examples.compared_text import checked_question
+from langchain_icat.examples.rendering import (
     as_text,
     question_keys,
     render_choices,
     render_question,
 )
 from langchain_icat.records import QUESTION_KEYS
-from langchain_icat.store.compared_text import checked_question
 
 ChainInput = (
     str | Mapping[str, Any] | BaseMessage | PromptValue | Sequence[MessageLikeRepresentation]

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from langchain_icat.answers import answer_key
 from langchain_icat.datasets import EvaluationQuestion
-from langchain_icat.evaluation.numeric import is_numeric, numeric_match
-from langchain_icat.evaluation.overlap import covers
+from langchain_icat.scoring.normalisation import answer_key
+from langchain_icat.scoring.numeric import is_numeric, numeric_match
+from langchain_icat.scoring.shared_words import covers
 
 _LEAD = r"(?i:(?:the )?(?:correct )?(?:option|choice|answer)(?: is|:)? )"
 _LETTER = re.compile(

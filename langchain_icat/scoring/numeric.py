@@ -3,9 +3,9 @@
 import re
 from fractions import Fraction
 
-from langchain_icat.answers import Number, answer_words, read_number, split_at_numbers
 from langchain_icat.datasets import EvaluationQuestion
-from langchain_icat.evaluation.stated_number import MAGNITUDES, Stated, in_digits, stated_numbers
+from langchain_icat.scoring.normalisation import Number, answer_words, read_number, split_at_numbers
+from langchain_icat.scoring.stated_number import MAGNITUDES, Stated, in_digits, stated_numbers
 
 _UNIT = re.compile(r"(?: (?!or\b)[a-z]\S*){0,3}")
 _FALL = re.compile(r"\b(?:decreas|declin|drop|fell|fall|loss|reduc)", re.I)

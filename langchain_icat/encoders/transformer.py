@@ -12,8 +12,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from langchain_icat.masking import without_names
-from langchain_icat.quiet import quiet_transformers
+from langchain_icat.encoders.masking import without_names
+from langchain_icat.environment.progress import quiet_transformers
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # Padded tokens in one pass: on a CPU, larger batches fall out of cache and run slower.
@@ -180,7 +180,7 @@ def _load(name: str, commit: str | None, device: str) -> _Loaded:
     import torch
     from transformers import AutoModel, AutoTokenizer
 
-    from langchain_icat.onednn_layers import use_onednn
+    from langchain_icat.encoders.onednn_layers import use_onednn
 
     if device.startswith("cuda") and not torch.cuda.is_available():
         raise ValueError(f"device={device!r}, but torch finds no GPU. Use device='cpu'.")

@@ -10,9 +10,9 @@ from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
 from langchain_icat.chains.conversation import Conversation
+from langchain_icat.chains.model_wrappers import Model
 from langchain_icat.chains.replies import ArrivingReply
-from langchain_icat.chains.wrappers import Model
-from langchain_icat.evaluation.journal import Log
+from langchain_icat.journal.run_folder import Log
 
 
 class ProviderError(Exception):

@@ -2,11 +2,11 @@
 
 import re
 
-from langchain_icat.datasets.native.aqua_rationale import clean_rationale, names_option_letter
-from langchain_icat.datasets.native.arithmetic import WordProblem
-from langchain_icat.datasets.native.record import one_line, short_answer, tidy_lines
+from langchain_icat.datasets.public_sets.aqua_rationale import clean_rationale, names_option_letter
+from langchain_icat.datasets.public_sets.arithmetic import WordProblem
+from langchain_icat.datasets.public_sets.record import one_line, short_answer, tidy_lines
 from langchain_icat.datasets.questions import EvaluationQuestion
-from langchain_icat.parsing.rendering import render_reasoning
+from langchain_icat.examples.reply_format import render_reasoning
 
 _LETTERS = "ABCDE"
 _OPTION_LABEL = re.compile(r"^\(?([A-E])\) ?(?:[(\[]?\1(?:[)\]]|\.(?![A-Z])) ?)*", re.IGNORECASE)

@@ -4,7 +4,7 @@ import re
 
 from pydantic import BaseModel
 
-from langchain_icat.datasets.native.record import (
+from langchain_icat.datasets.public_sets.record import (
     Answer,
     Line,
     NativeRecord,
@@ -13,7 +13,7 @@ from langchain_icat.datasets.native.record import (
     tidy_lines,
 )
 from langchain_icat.datasets.questions import EvaluationQuestion
-from langchain_icat.parsing.rendering import render_reasoning
+from langchain_icat.examples.reply_format import render_reasoning
 
 # TabMWP's solutions were filled in from templates, for a web page.
 _SOLUTION_REPAIRS = (

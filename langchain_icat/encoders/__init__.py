@@ -1,0 +1,1 @@
+"""Turn texts into token vectors."""

@@ -1,0 +1,1 @@
+"""Make many requests so that none is lost or paid for twice."""

@@ -1,0 +1,1 @@
+"""Tell whether two answers are the same, for votes and for scores."""
