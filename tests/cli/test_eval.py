@@ -9,6 +9,14 @@ import pytest
 from tests.evaluation.support import TARGET, asked_number
 from tests.stand_ins.provider_server import HANG
 
+# A process that starts in the background inherits an ignored SIGINT.
+WITH_CTRL_C = """
+import signal
+from langchain_icat.cli import main
+signal.signal(signal.SIGINT, signal.default_int_handler)
+main()
+"""
+
 
 def right_answer(request):
     return f"[Final Answer]: {2 * asked_number(json.dumps(request))}"
@@ -48,11 +56,14 @@ def test_a_refused_key_stops_the_run_early(icat, command, provider):
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_the_same_command_resumes(icat, command, provider, stop, status):
     provider.replies = [right_answer] * 9 + [HANG] * 4 + [right_answer]
-    with subprocess.Popen([sys.executable, "-m", "langchain_icat", *command]) as process:
-        while len(provider.requests) < 13:
-            assert process.poll() is None
-            time.sleep(0.05)
-        process.send_signal(stop)
-        assert process.wait(60) == status
+    with subprocess.Popen([sys.executable, "-c", WITH_CTRL_C, *command]) as process:
+        try:
+            while len(provider.requests) < 13:
+                assert process.poll() is None
+                time.sleep(0.05)
+            process.send_signal(stop)
+            assert process.wait(60) == status
+        finally:
+            process.kill()
     assert icat(*command).stdout.count("12/12") == 2
     assert len(provider.requests) == 24 + 4

@@ -66,4 +66,6 @@ def test_markup_from_questions_examples_replies_and_errors_stays_text(open_repor
     page = open_report(target, scripted(reply), [{**e, "reasoning": MARKUP} for e in POOL])
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     assert page.locator("h3").text_content() == target[0]["question"]
+    assert page.locator(".trial").count() == 3
+    assert page.locator("pre").count() > 3
     assert all(MARKUP in text for text in page.locator(".trial, pre").all_text_contents())
