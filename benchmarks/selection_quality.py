@@ -35,7 +35,9 @@ def selectors(task, encoder):
             RandomExampleSelector(store, k=K, seed=seed, per_question=False) for seed in SEEDS
         ],
         "Random, per question": [RandomExampleSelector(store, k=K, seed=seed) for seed in SEEDS],
-        "Static": [StaticExampleSelector(store, k=K, questions=list(task.tuning))],
+        "Static": [
+            StaticExampleSelector(store, k=K, questions=[c.question for c in task.development])
+        ],
         "KNN": [KNNExampleSelector(store, k=K)],
         "MMR": [MMRExampleSelector(store, k=K)],
         "FTD": [ftd],
@@ -46,7 +48,7 @@ def selectors(task, encoder):
 
 def measure(task, encoder):
     """Return an `Estimate` for each row of the table."""
-    encoder.encode([*task.pool, *task.reported])
+    encoder.encode([case.question for case in task.pool + task.reported])
     scores = {
         name: np.mean([shares(selector, task.pool, task.reported) for selector in group], axis=0)
         for name, group in selectors(task, encoder).items()

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks.arguments import data_parser
-from benchmarks.selection.tasks import load_tasks
+from benchmarks.selection.tasks import TASKS, load_task
 
 
 def new_parser(docstring):
@@ -15,6 +15,6 @@ def new_parser(docstring):
 
 def tasks_or_exit(parser, options):
     try:
-        return load_tasks(options.data)
+        return [load_task(name, options.data) for name in TASKS]
     except (OSError, ValueError) as error:
         parser.error(f"{error}\ndocs/selection.md lists the files that {options.data} must hold")

@@ -25,7 +25,7 @@ def draw(results, path):
         figure = Figure(figsize=(7.6, 2.3), layout="constrained")
         panels = figure.subplots(ncols=len(results), sharex=True, sharey=True)
         for panel, (task, rows) in zip(panels, results.items(), strict=True):
-            _draw_panel(panel, _TITLES[task], rows)
+            _draw_panel(panel, _TITLES.get(task, task), rows)
         panels[0].invert_yaxis()
         figure.supxlabel(
             "% of the six examples with the question's own reasoning structure "

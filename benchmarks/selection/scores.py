@@ -23,17 +23,21 @@ class Estimate(NamedTuple):
 
 def shares(selector, pool, questions):
     """Return, for each question, the share of the K places that hold its own structure."""
+    structures = {case.question: case.structure for case in pool}
     hits = [
-        sum(pool[e["question"]] == structure for e in selector.select_examples({"question": text}))
-        for text, structure in questions.items()
+        sum(
+            structures[example["question"]] == case.structure
+            for example in selector.select_examples({"question": case.question})
+        )
+        for case in questions
     ]
     return np.array(hits) / K
 
 
 def best_shares(pool, questions):
     """Return the most that any selector could score: some structures are rare in the pool."""
-    counts = Counter(pool.values())
-    return np.array([min(counts[structure], K) for structure in questions.values()]) / K
+    counts = Counter(case.structure for case in pool)
+    return np.array([min(counts[case.structure], K) for case in questions]) / K
 
 
 def estimate(values):

@@ -1,31 +1,81 @@
-"""Three tasks whose data sets record each question's reasoning structure."""
+"""Tasks whose data sets record the structure of each question's output."""
 
+import csv
 import json
 import random
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+from benchmarks.selection.geoquery import compact_sql
 from langchain_icat import load_examples
 
-TUNING_QUESTIONS = 300
-REPORTED_QUESTIONS = 500
+QUESTIONS = 400
+_FOLDS = 3
 # An operator follows an operand, which tells subtraction from a minus sign.
 _OPERATOR = re.compile(r"[\d.)]\s*([-+*/])")
 _CALCULATION = re.compile(r"<<([^=>]*)=")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_SQL_FORM = re.compile(
+    r"\b(?:select|distinct|from|join|where|and|or|not|in|like|between|group|having|order|desc"
+    r"|limit|union|intersect|except|count|sum|avg|min|max)\b|[<>!]=|[<>=]"
+)
+_PROGRAM = re.compile(
+    r"(?:^|[|;&`]|[$<]\(|-exec(?:dir)? |-ok |\b(?:xargs|sudo)(?: +(?:-\S+|\{\}|\d+))* )"
+    r"\s*(?:[\w/]*/)?([a-z][\w.-]*)(?![\w=])"
+)
+
+
+class Case(NamedTuple):
+    """A question with its gold output. Cases of one `group` stay on one side of a split."""
+
+    question: str
+    answer: str
+    structure: str
+    reasoning: str = ""
+    group: str = ""
+
+    def example(self):
+        """Return a plain example, without the structure, so that no selector can read it."""
+        reasoning = {"reasoning": self.reasoning} if self.reasoning else {}
+        return {"question": self.question, **reasoning, "answer": self.answer}
 
 
 @dataclass(frozen=True)
 class Task:
-    """A pool and two sets of questions. Each maps texts to structures, and no text is in two."""
+    """A pool, the questions to report, and those on which settings are chosen.
+
+    No development question is reported by any task. Where a data set is small they are a part
+    of the pool, and `development_rounds` holds them out in turn.
+    """
 
     name: str
-    pool: dict[str, str]
-    tuning: dict[str, str]
-    reported: dict[str, str]
+    pool: list[Case]
+    reported: list[Case]
+    development: list[Case]
 
     def examples(self):
-        """Return the pool without its structures, so that no selector can read them."""
-        return [{"question": text} for text in self.pool]
+        """Return the pool as plain examples."""
+        return [case.example() for case in self.pool]
+
+    def development_rounds(self):
+        """Return tasks that ask the development questions in place of the reported ones."""
+        if set(self.pool).isdisjoint(self.development):
+            return [replace(self, reported=self.development)]
+        groups = list(dict.fromkeys(map(_group, self.development)))
+        return [
+            replace(
+                self,
+                pool=[case for case in self.pool if _group(case) not in held],
+                reported=[case for case in self.development if _group(case) in held],
+            )
+            for held in (set(groups[fold::_FOLDS]) for fold in range(_FOLDS))
+        ]
+
+
+def load_task(name, data):
+    """Return one of `TASKS`, from the folder that holds a folder for each data set."""
+    return Task(name, *TASKS[name](data))
 
 
 def type_and_relations(record):
@@ -41,40 +91,140 @@ def operators(record):
     return "".join(sorted({sign for text in expressions for sign in _OPERATOR.findall(text)}))
 
 
-def step_count(record):
-    return str(len(record["decomposition"]))
+def sql_form(query):
+    """Return a query's keywords and comparisons, in order."""
+    return " ".join(_SQL_FORM.findall(_QUOTED.sub("", query).lower()))
 
 
-def load_tasks(data):
-    """Return the tasks, from the folder that holds one folder for each data set."""
-    wiki = _shuffled(type_and_relations, data / "2wikimultihopqa/dev_4000_no_context.json")
-    gsm8k = _shuffled(operators, data / "gsm8k/train.jsonl")
-    targets = _shuffled(operators, data / "svamp/SVAMP.json", data / "multiarith/MultiArith.json")
-    strategy = _shuffled(step_count, data / "strategyqa/train.json")
-    return [
-        _task("2Wiki", wiki[:1000], wiki[1000:]),
-        _task("Arithmetic", gsm8k[:800], targets),
-        _task("StrategyQA", strategy[:1000], strategy[1000:]),
-    ]
+def programs(command):
+    """Return the set of programs that a shell command names, as sorted text."""
+    return " ".join(sorted(set(_PROGRAM.findall(_QUOTED.sub("''", command)))))
 
 
-def _task(name, pool, questions):
-    reported = questions[TUNING_QUESTIONS:][:REPORTED_QUESTIONS]
-    return Task(name, dict(pool), dict(questions[:TUNING_QUESTIONS]), dict(reported))
+def _wiki(data):
+    return _split(
+        1000, _worked(type_and_relations, data / "2wikimultihopqa/dev_4000_no_context.json")
+    )
 
 
-def _shuffled(structure, *paths):
-    """Return (question, structure) for each distinct question that has a structure."""
-    labelled = {}
-    for path in paths:
-        for example, record in zip(load_examples(path), _records(path), strict=True):
-            if label := structure(record):
-                labelled.setdefault(example["question"], label)
-    pairs = list(labelled.items())
-    random.Random(0).shuffle(pairs)
-    return pairs
+def _musique(data):
+    path = data / "musique/dev_no_paragraphs.json"
+    return _split(1000, _worked(lambda record: record["id"].partition("__")[0], path))
+
+
+def _arithmetic(data):
+    pool = _worked(operators, data / "gsm8k/train.jsonl")[:2000]
+    asked = _worked(operators, data / "svamp/SVAMP.json", data / "multiarith/MultiArith.json")
+    return _split(len(pool), pool + asked)
+
+
+def _geoquery(data, split):
+    """Split by question, or by query, so that no example has a question's structure."""
+    cases, trains = [], {"question": set(), "query": set()}
+    for record in _records(data / "geoquery/geography.json"):
+        query = compact_sql(record["sql"][0])
+        structure = _QUOTED.sub("?", query)
+        for sentence in record["sentences"]:
+            question, answer = sentence["text"], query
+            for name, value in sentence["variables"].items():
+                question, answer = question.replace(name, value), answer.replace(name, value)
+            cases.append(Case(question, answer, structure, group=structure * (split == "query")))
+            if sentence["question-split"] != "test":
+                trains["question"].add(question)
+            if record["query-split"] == "train":
+                trains["query"].add(question)
+    cases = _shuffled(cases)
+    pool = [case for case in cases if case.question in trains[split]]
+    seen = set(map(_group, pool))
+    unreported = trains["question"] & trains["query"]
+    return (
+        pool,
+        [case for case in cases if _group(case) not in seen],
+        [case for case in pool if case.question in unreported],
+    )
+
+
+def _spider(data):
+    cases = _shuffled(
+        Case(r["question"], " ".join(r["query"].split()), sql_form(r["query"]), group=r["db_id"])
+        for r in _records(data / "spider/dev.json")
+    )
+    asked = sorted({case.group for case in cases})[::3]
+    pool = [case for case in cases if case.group not in asked]
+    return pool, [case for case in cases if case.group in asked], pool
+
+
+def _break(data):
+    cases = (
+        Case(
+            " ".join(row["question_text"].split()),
+            "; ".join(" ".join(step.split()) for step in row["decomposition"].split(";")),
+            row["operators"],
+        )
+        for row in _records(data / "break/dev.csv")
+    )
+    return _split(2000, _shuffled(cases))
+
+
+def _nl2bash(data):
+    lines = [(data / f"nl2bash/all.{end}").read_text("utf-8").split("\n") for end in ("nl", "cm")]
+    cases = (Case(text, command, programs(command)) for text, command in zip(*lines, strict=True))
+    return _split(2000, _shuffled(cases))
+
+
+def _banking(data):
+    train, test = (
+        _shuffled(
+            Case(" ".join(row["text"].split()), row["category"], row["category"])
+            for row in _records(data / f"banking77/{name}.csv")
+        )
+        for name in ("train", "test")
+    )
+    known = {case.question for case in train}
+    unseen = [case for case in test if case.question not in known]
+    return train[:1000], unseen[:QUESTIONS], train[1000:][:QUESTIONS]
+
+
+TASKS = {
+    "2Wiki": _wiki,
+    "MuSiQue": _musique,
+    "Arithmetic": _arithmetic,
+    "GeoQuery": lambda data: _geoquery(data, "question"),
+    "Spider": _spider,
+    "Break": _break,
+    "NL2Bash": _nl2bash,
+    "Banking77": _banking,
+    "GeoQuery, query split": lambda data: _geoquery(data, "query"),
+}
+
+
+def _group(case):
+    return case.group or case.question
+
+
+def _split(pool_size, cases):
+    rest = cases[pool_size:]
+    return cases[:pool_size], rest[:QUESTIONS], rest[QUESTIONS:][:QUESTIONS]
+
+
+def _worked(structure, *paths):
+    """Return the cases of data sets that `load_examples` writes the reasoning for."""
+    return _shuffled(
+        Case(example["question"], example["answer"], structure(record), example["reasoning"])
+        for path in paths
+        for example, record in zip(load_examples(path), _records(path), strict=True)
+    )
+
+
+def _shuffled(cases):
+    """Return one case for each distinct question that has a structure."""
+    distinct = list({case.question: case for case in cases if case.structure}.values())
+    random.Random(0).shuffle(distinct)
+    return distinct
 
 
 def _records(path):
-    with path.open(encoding="utf-8") as file:
+    with path.open(encoding="utf-8", newline="") as file:
+        if path.suffix == ".csv":
+            return list(csv.DictReader(file))
         return [json.loads(line) for line in file] if path.suffix == ".jsonl" else json.load(file)
