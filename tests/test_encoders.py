@@ -4,6 +4,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from langchain_icat import ChromaExampleStore, FTDExampleSelector, TransformerEncoder
+from langchain_icat.encoders.layers import layered_vectors
 from langchain_icat.encoders.transformer import DEFAULT_ENCODER
 
 TEXTS = ["Why?", "Who directed Alien, and where was that director born?", "What is 3 + 4?"]
@@ -24,6 +25,30 @@ def test_a_layer_can_be_chosen(encoder):
     assert not np.allclose(second, last)
     with pytest.raises(ValueError, match="layer=7"):
         TransformerEncoder(layer=7).encode(["Why?"])
+
+
+@pytest.mark.parametrize(("layer", "expected"), [(-1, [2, 4, 6]), (3, [1, 2, 3]), (0, [0])])
+def test_layers_lie_at_thirds_and_end_in_the_encoders_own(layer, expected):
+    layered = layered_vectors(TransformerEncoder(layer=layer), TEXTS)
+    each = [TransformerEncoder(layer=n).encode(TEXTS) for n in expected]
+    for vectors, *layers in zip(layered, *each, strict=True):
+        np.testing.assert_array_equal(vectors, np.stack(layers, axis=1))
+
+
+def test_a_subclass_with_its_own_encode_gives_one_layer(encoder):
+    class Doubled(TransformerEncoder):
+        def encode(self, texts):
+            return [2 * vectors for vectors in super().encode(texts)]
+
+    [vectors] = layered_vectors(Doubled(), ["Why?"])
+    np.testing.assert_array_equal(vectors, 2 * encoder.encode(["Why?"])[0][:, None])
+
+
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs x86 with AVX2")
+def test_the_layers_run_through_onednn(encoder):
+    with torch.profiler.profile() as profile:
+        encoder.encode(["Why?"])
+    assert "mkldnn::_linear_pointwise" in {event.name for event in profile.events()}
 
 
 def test_names_can_be_masked(encoder):

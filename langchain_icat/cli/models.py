@@ -84,8 +84,10 @@ def _local_model(name: str, temperature: float | None, max_tokens: int) -> "Mode
         size = " (3.4 GB)" if name == LOCAL_MODEL else ""
         tell(f"Downloading {name}{size} from the Hugging Face Hub, once, to run on this machine.")
     has_gpu = torch.cuda.is_available()
-    # Without its instructions, bfloat16 is many times slower than float32.
-    has_bfloat16 = has_gpu or torch.cpu._is_avx512_bf16_supported()
+    # Without its instructions, bfloat16 is many times slower than float32. Older versions of
+    # torch cannot say whether the processor has them.
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    has_bfloat16 = has_gpu or capabilities.get("avx512_bf16")
     generator = pipeline(
         "text-generation",
         name,

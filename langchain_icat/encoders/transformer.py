@@ -4,8 +4,10 @@ import hashlib
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from logging import ERROR
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,7 +15,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from langchain_icat.encoders.masking import without_names
-from langchain_icat.environment.progress import quiet_transformers
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # Padded tokens in one pass: on a CPU, larger batches fall out of cache and run slower.
@@ -86,6 +87,15 @@ class TransformerEncoder:
 
     def encode(self, texts: Sequence[str], /) -> list[NDArray[np.float32]]:
         """Return one (tokens, dimensions) array for each text."""
+        return [vectors[:, 0] for vectors in self.encode_layers(texts, [self._layer])]
+
+    def encode_layers(
+        self, texts: Sequence[str], /, layers: Sequence[int] | None = None
+    ) -> list[NDArray[np.float32]]:
+        """Return one (tokens, layers, dimensions) array for each text, from one pass.
+
+        By default the layers lie at thirds of the way to the encoder's own, which is the last.
+        """
         import torch
 
         if isinstance(texts, str):
@@ -93,6 +103,10 @@ class TransformerEncoder:
         if not texts:
             return []
         loaded = self._loaded()
+        if layers is None:
+            own = self._layer_number(loaded, self._layer)
+            layers = sorted({own // 3, 2 * own // 3, own})
+        numbers = [self._layer_number(loaded, layer) for layer in layers]
         ids, special = self._tokenize(loaded, texts)
         budget = _CPU_BATCH_TOKENS if self.device == "cpu" else _GPU_BATCH_TOKENS
         vectors = {}
@@ -105,13 +119,16 @@ class TransformerEncoder:
                 output = loaded.model(
                     input_ids=padded.to(self.device),
                     attention_mask=mask.long().to(self.device),
-                    output_hidden_states=self._layer != -1,
+                    output_hidden_states=list(layers) != [-1],
                 )
-            states = output[0] if self._layer == -1 else output.hidden_states[self._layer]
+            chosen = (
+                [output[0]] if list(layers) == [-1] else [output.hidden_states[n] for n in numbers]
+            )
+            states = torch.stack(chosen, dim=2)
             for i, rows in zip(batch, states.cpu().numpy(), strict=True):
                 # A text with no token of its own is stood for by the special ones.
-                own = np.flatnonzero(np.logical_not(special[i]))
-                vectors[i] = rows[own if len(own) else np.arange(len(ids[i]))]
+                kept = np.flatnonzero(np.logical_not(special[i]))
+                vectors[i] = rows[kept if len(kept) else np.arange(len(ids[i]))]
         return [vectors[i] for i in range(len(texts))]
 
     def _tokenize(
@@ -130,7 +147,7 @@ class TransformerEncoder:
             warnings.warn(
                 f"Text longer than the window of {self.name} is compared by its first {window} "
                 "tokens. The prompt still gets all of it.",
-                stacklevel=3,
+                stacklevel=4,
             )
         return (
             [row or [loaded.padding_id] for row in tokens["input_ids"]],
@@ -161,10 +178,14 @@ class TransformerEncoder:
     def _loaded(self) -> "_Loaded":
         with _LOCK:
             loaded = _load(self.name, self._commit, self.device)
-        layers = loaded.model.config.num_hidden_layers
-        if not -layers - 1 <= self._layer <= layers:
-            raise ValueError(f"{self.name} has no layer={self._layer}. Give 0 to {layers}, or -1.")
+        self._layer_number(loaded, self._layer)
         return loaded
+
+    def _layer_number(self, loaded: "_Loaded", layer: int) -> int:
+        depth: int = loaded.model.config.num_hidden_layers
+        if not -depth - 1 <= layer <= depth:
+            raise ValueError(f"{self.name} has no layer={layer}. Give 0 to {depth}, or -1.")
+        return layer % (depth + 1)
 
 
 @dataclass(frozen=True)
@@ -184,7 +205,7 @@ def _load(name: str, commit: str | None, device: str) -> _Loaded:
 
     if device.startswith("cuda") and not torch.cuda.is_available():
         raise ValueError(f"device={device!r}, but torch finds no GPU. Use device='cpu'.")
-    with quiet_transformers():
+    with _quiet_transformers():
         # Split, so that "[SEP]" in a user's text stays text.
         tokenizer = AutoTokenizer.from_pretrained(name, revision=commit, split_special_tokens=True)
         model = AutoModel.from_pretrained(name, revision=commit, dtype=torch.float32)
@@ -196,6 +217,23 @@ def _load(name: str, commit: str | None, device: str) -> _Loaded:
     if device == "cpu":
         use_onednn(model)
     return _Loaded(tokenizer, model.to(device).eval(), window, tokenizer.pad_token_id or 0)
+
+
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
+    """Hide the bar and the report of unused weights that transformers prints on each load."""
+    from transformers.utils import logging
+
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity(ERROR)
+    hook = logging.set_tqdm_hook(
+        lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True})
+    )
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(hook)
+        logging.set_verbosity(verbosity)
 
 
 def _folder_digest(folder: Path) -> str:

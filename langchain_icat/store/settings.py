@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from langchain_icat.encoders.identity import describe
 from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
 
 FORMAT = 1
@@ -14,7 +15,7 @@ _VECTOR_SETTINGS = ("encoder", "revision", "layer", "window", "preprocessing")
 
 def new_settings(encoder: TokenEncoder, input_keys: list[str] | None) -> dict[str, Any]:
     """Return the metadata of a new collection."""
-    return {"icat_format": FORMAT, "input_keys": json.dumps(input_keys), **_describe(encoder)}
+    return {"icat_format": FORMAT, "input_keys": json.dumps(input_keys), **describe(encoder)}
 
 
 def adopt_settings(
@@ -29,7 +30,7 @@ def adopt_settings(
             f"{FORMAT}. Upgrade langchain-icat; the store is untouched."
         )
     recorded_keys = json.loads(recorded["input_keys"])
-    differences = [] if encoder is None else _differences(recorded, _describe(encoder))
+    differences = [] if encoder is None else _differences(recorded, describe(encoder))
     if input_keys is not None and input_keys != recorded_keys:
         differences.append(f"input_keys {recorded_keys!r}, not {input_keys!r}")
     if differences:
@@ -44,22 +45,6 @@ def fingerprint(recorded: Settings) -> str:
     """Return a short name that stores share if, and only if, they make the same vectors."""
     deciding = json.dumps([recorded.get(name) for name in _VECTOR_SETTINGS])
     return hashlib.sha256(deciding.encode()).hexdigest()[:24]
-
-
-def _describe(encoder: TokenEncoder) -> Settings:
-    if type(encoder) is TransformerEncoder:
-        return encoder.settings
-    if isinstance(encoder, TransformerEncoder):
-        settings = encoder.settings
-        own = f"{type(encoder).__qualname__}, {settings['preprocessing']}"
-        return {**settings, "preprocessing": own}
-    name = getattr(encoder, "name", None)
-    if not isinstance(name, str) or not name:
-        raise TypeError(
-            f"{type(encoder).__name__} has no name for the store to record. Give it a string "
-            "attribute `name` that changes whenever its vectors do."
-        )
-    return {"encoder": name}
 
 
 def _differences(recorded: Settings, given: Settings) -> list[str]:

@@ -117,6 +117,16 @@ def test_a_gpu_selects_what_the_cpu_does():
     assert nearest(on_gpu, question, 6) == nearest(on_cpu, question, 6)
 
 
+@pytest.mark.parametrize(
+    ("kernel", "instructions"),
+    [(kernels.Int7Kernel, ["avx2"]), (kernels.Int8Kernel, ["avx512_vnni", "avx_vnni"])],
+)
+def test_a_processor_that_has_the_instructions_gets_the_kernel(kernel, instructions):
+    if not any(map(torch.cpu.get_capabilities().get, instructions)):
+        pytest.skip(f"this processor lacks {instructions[0]}")
+    assert kernels.works(kernel)
+
+
 def test_a_missing_private_kernel_is_not_used(monkeypatch):
     monkeypatch.setattr(torch.ops, "onednn", None)
     assert not kernels.works(kernels.Int8Kernel)
