@@ -82,7 +82,7 @@ def read_sources(
 
 def field_name(typed: str, examples: Sequence[Mapping[str, Any]]) -> str:
     """Return the field that `typed` means. It may be spelt as in a file's header."""
-    from langchain_icat.datasets.rows import column_name
+    from langchain_icat.datasets.columns import column_name
 
     fields = dict.fromkeys(key for example in examples for key in example)
     alike = (field for field in fields if column_name(field) == column_name(typed))

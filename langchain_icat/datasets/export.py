@@ -1,6 +1,9 @@
 """Save examples so that they load again unchanged, or not at all."""
 
+import csv
+import json
 import os
+import re
 import shutil
 import warnings
 from collections.abc import Iterable, Mapping
@@ -9,14 +12,24 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from langchain_icat.datasets.columns import OPTIONAL_FIELDS, column_name
+from langchain_icat.datasets.errors import DataError
 from langchain_icat.datasets.loading import load_examples
 from langchain_icat.datasets.own_files import json_example
 from langchain_icat.datasets.readers import read_rows
-from langchain_icat.datasets.rows import DataError
+from langchain_icat.datasets.readers.formula_marks import marked
+from langchain_icat.datasets.readers.yaml_files import TAG
 from langchain_icat.datasets.sources import given_rows, user_path
-from langchain_icat.datasets.writers import WRITERS, CannotHoldError, Examples
 
-_HOLD_ANY_EXAMPLE = {".json", ".jsonl", ".ndjson"}
+Examples = list[dict[str, Any]]
+
+_EXCEL_CELL_CHARACTERS = 32_767
+# What XML cannot hold or would change, and text that would be taken for such an escape.
+_EXCEL_ESCAPES = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+
+
+class CannotHoldError(ValueError):
+    """The format has no way to hold one of the examples."""
 
 
 def write_examples(examples: Iterable[Mapping[str, Any]], path: str | os.PathLike[str]) -> None:
@@ -65,7 +78,7 @@ def _replace(path: Path, examples: Examples, suffix: str) -> None:
     with TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
         draft = Path(folder, f"draft{suffix}")
         WRITERS[suffix](examples, draft)
-        if suffix not in _HOLD_ANY_EXAMPLE:
+        if WRITERS[suffix] is not _write_json:
             _check_reads_back(draft, examples)
         with draft.open("r+b") as stream:
             os.fsync(stream)
@@ -83,3 +96,97 @@ def _check_reads_back(draft: Path, examples: Examples) -> None:
     for number, (example, again) in enumerate(zip_longest(examples, read), start=1):
         if example != again:
             raise CannotHoldError(f"example {number} would not read back unchanged")
+
+
+def _write_json(examples: Examples, path: Path) -> None:
+    if path.suffix == ".json":
+        text = json.dumps(examples, ensure_ascii=False, indent=2)
+    else:
+        text = "\n".join(json.dumps(example, ensure_ascii=False) for example in examples)
+        # Some programs take these three for line breaks.
+        text = re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text)
+    # Half of a surrogate pair has no UTF-8, and its backslash form is also JSON's.
+    path.write_bytes(f"{text}\n".encode(errors="backslashreplace"))
+
+
+def _write_yaml(examples: Examples, path: Path) -> None:
+    import yaml
+
+    def node(value: Any) -> yaml.Node:
+        if isinstance(value, list):
+            return yaml.SequenceNode(f"{TAG}seq", [node(item) for item in value])
+        if isinstance(value, dict):
+            return yaml.MappingNode(f"{TAG}map", [(node(k), node(v)) for k, v in value.items()])
+        if isinstance(value, str):
+            return yaml.ScalarNode(f"{TAG}str", value, style=_yaml_style(value))
+        # The reader takes untagged values for text, and quotes make PyYAML write the tag.
+        kind = "null" if value is None else type(value).__name__
+        return yaml.ScalarNode(TAG + kind, json.dumps(value), style="'")
+
+    path.write_bytes(yaml.serialize(node(examples), allow_unicode=True, width=100).encode())
+
+
+def _yaml_style(text: str) -> str | None:
+    if re.fullmatch(r"(?!(?:yes|no|on|off|true|false|null|y|n)\Z)[a-z_]+", text):
+        return None
+    is_block = "\n" in text and text == text.strip() and text.replace("\n", "").isprintable()
+    return "|" if is_block else '"'
+
+
+def _write_delimited(examples: Examples, path: Path) -> None:
+    separator = "\t" if path.suffix == ".tsv" else ","
+    # Without a byte-order mark, Excel reads UTF-8 as the local code page.
+    with path.open("w", encoding="utf-8-sig", newline="") as stream:
+        writer = csv.writer(stream, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
+        writer.writerows(map(marked, row) for row in _table(examples))
+
+
+def _write_excel(examples: Examples, path: Path) -> None:
+    from openpyxl import Workbook
+
+    book = Workbook()
+    sheet = book.worksheets[0]
+    sheet.title = "examples"
+    sheet.freeze_panes = "A2"
+    for number, row in enumerate(_table(examples), start=1):
+        for column, text in enumerate(row, start=1):
+            if text is None:
+                continue
+            escaped = _EXCEL_ESCAPES.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+            if len(escaped.encode("utf-16-le")) // 2 > _EXCEL_CELL_CHARACTERS:
+                raise CannotHoldError(
+                    f"example {number - 1} has a value of more than "
+                    f"{_EXCEL_CELL_CHARACTERS:,} characters, which is all that a cell takes"
+                )
+            cell = sheet.cell(number, column, escaped)
+            # The type keeps "=1+1" and "007" text now, and the flag once the cell is edited.
+            cell.data_type = "s"
+            cell.quotePrefix = True
+    book.save(path)
+
+
+def _table(examples: Examples) -> list[list[str | None]]:
+    """Return the header and the rows. A cell is None where it is to be left empty."""
+    names = list(dict.fromkeys(key for example in examples for key in example))
+    for name in names:
+        if not name or name != column_name(name):
+            raise CannotHoldError(f"headers are read in lower case without spaces, unlike {name!r}")
+    optional = OPTIONAL_FIELDS if "question" in names else ()
+    rows: list[list[str | None]] = [list(names)]
+    for number, example in enumerate(examples, start=1):
+        for name in names:
+            if name not in example and name not in optional:
+                raise CannotHoldError(f"example {number} has no {name}, which others have")
+            if not isinstance(value := example.get(name, ""), str):
+                kind = type(value).__name__
+                raise CannotHoldError(f"{name} in example {number} is of type {kind}, not text")
+        rows.append([example.get(n) if n in optional else example[n] or None for n in names])
+    return rows
+
+
+WRITERS = {
+    **dict.fromkeys([".csv", ".tsv"], _write_delimited),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], _write_json),
+    **dict.fromkeys([".yaml", ".yml"], _write_yaml),
+    ".xlsx": _write_excel,
+}

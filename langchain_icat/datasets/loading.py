@@ -1,17 +1,19 @@
 """Load examples for a pool, or questions for an evaluation."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from langchain_icat.datasets.catalog import DataSet
+from langchain_icat.datasets.errors import DataError, Row
 from langchain_icat.datasets.own_files import own_examples, require
-from langchain_icat.datasets.own_questions import own_question
-from langchain_icat.datasets.questions import EvaluationQuestion
-from langchain_icat.datasets.rows import DataError, Row
+from langchain_icat.datasets.public_sets.record import NativeRecord
+from langchain_icat.datasets.questions import EvaluationQuestion, own_question
 from langchain_icat.datasets.sources import Source, lower_keys, open_source
+
+_Loaded = TypeVar("_Loaded")
 
 
 def load_examples(
@@ -41,13 +43,7 @@ def load_examples(
     rows, _, data_set = open_source(source, split, columns or {}, for_evaluation=False)
     if data_set is None or data_set.layout is None:
         return [row.values for row in own_examples(rows, columns or {})]
-    examples = []
-    for row in rows:
-        with _naming(row, data_set.title):
-            example = data_set.layout.model_validate(lower_keys(row)).example(data_set.name)
-        _require_both(row, example["question"], example["answer"])
-        examples.append(example)
-    return examples
+    return [_public(row, data_set, data_set.layout, NativeRecord.example) for row in rows]
 
 
 def load_questions(
@@ -64,32 +60,29 @@ def load_questions(
     rows, name, data_set = open_source(source, split, columns or {}, for_evaluation=True)
     if data_set is None or data_set.layout is None:
         return [own_question(row, name) for row in own_examples(rows, columns or {})]
-    questions = []
-    for row in rows:
-        with _naming(row, data_set.title):
-            gold = data_set.layout.model_validate(lower_keys(row)).gold()
-        _require_both(row, gold.question, gold.answer)
-        questions.append(replace(gold, source=data_set.name))
-    return questions
+    return [_public(row, data_set, data_set.layout, lambda _, gold: gold) for row in rows]
 
 
-def _require_both(row: Row, question: str, answer: str) -> None:
-    mapped = Row(row.place, {"question": question, "answer": answer})
-    for name in mapped.values:
-        require(mapped, name)
-
-
-@contextmanager
-def _naming(row: Row, title: str) -> Iterator[None]:
-    """Add the row's place to whatever is wrong with a record of a public set."""
+def _public(
+    row: Row,
+    data_set: DataSet,
+    layout: type[NativeRecord],
+    convert: Callable[[NativeRecord, EvaluationQuestion], _Loaded],
+) -> _Loaded:
+    """Convert a record of a public set, and add the row's place to whatever is wrong with it."""
     try:
-        yield
+        record = layout.model_validate(lower_keys(row))
+        gold = replace(record.gold(), source=data_set.name)
+        loaded = convert(record, gold)
     except ValueError as error:
         cause = str(error)
         if isinstance(error, ValidationError):
             first = error.errors()[0]
             cause = f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}"
         raise DataError(
-            f"{row.place}: not a valid {title} record ({cause}). "
-            f"If the file is not {title}, give columns to read it as it is."
+            f"{row.place}: not a valid {data_set.title} record ({cause}). "
+            f"If the file is not {data_set.title}, give columns to read it as it is."
         ) from None
+    for name in ("question", "answer"):
+        require(Row(row.place, vars(gold)), name)
+    return loaded

@@ -4,20 +4,16 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_icat.datasets.rows import (
-    KNOWN_FIELDS,
-    MAX_DEPTH,
-    DataError,
-    Row,
-    column_name,
-)
+from langchain_icat.datasets.columns import check_columns_exist, renamed
+from langchain_icat.datasets.errors import DataError, Row
+from langchain_icat.datasets.limits import MAX_DEPTH
 from langchain_icat.records import QUESTION_KEYS
 
 
 def own_examples(rows: list[Row], columns: Mapping[str, str]) -> list[Row]:
     """Return the rows with our field names and plain JSON values, or refuse them all."""
-    _check_columns_exist(rows, columns)
-    examples = [Row(row.place, _renamed(row, columns)) for row in rows]
+    check_columns_exist(rows, columns)
+    examples = [renamed(Row(row.place, json_example(row)), columns) for row in rows]
     found = {key for example in examples for key in example.values}
     text_field = next((name for name in QUESTION_KEYS if name in found), None)
     for example in examples:
@@ -60,37 +56,6 @@ def _check_one_question(row: Row) -> None:
             f"{row.place}: the question is a {type(question).__name__}, not text. If the data is "
             'saved column by column, save one record for each example (pandas: orient="records").'
         )
-
-
-def _check_columns_exist(rows: list[Row], columns: Mapping[str, str]) -> None:
-    if not columns:
-        return
-    found = dict.fromkeys(column_name(str(key)) for row in rows for key in row.values)
-    for name, column in columns.items():
-        if column_name(column) not in found:
-            raise DataError(
-                f"{rows[0].place}: there is no column {column!r} to use as {name}. "
-                f"The columns are: {', '.join(found)}."
-            )
-
-
-def _renamed(row: Row, columns: Mapping[str, str]) -> dict[str, Any]:
-    renamed: dict[str, Any] = {}
-    for key, value in json_example(row).items():
-        for name in _new_names(key, columns):
-            if name in renamed:
-                raise DataError(f"{row.place}: two fields would be named {name!r}. Rename one.")
-            renamed[name] = value
-    return renamed
-
-
-def _new_names(key: str, columns: Mapping[str, str]) -> list[str]:
-    plain = column_name(key)
-    if mapped := [name for name, column in columns.items() if column_name(column) == plain]:
-        return mapped
-    name = plain if plain in KNOWN_FIELDS else key
-    # A mapped column takes the place of one that already had its new name.
-    return [] if name in columns else [name]
 
 
 def _json_value(value: Any, place: str, field: str, depth: int) -> Any:

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from langchain_icat.datasets.catalog import CATALOG, DataSet, find_data_set
+from langchain_icat.datasets.columns import column_name
 from langchain_icat.datasets.download import download, local_file
+from langchain_icat.datasets.errors import DataError, Row
+from langchain_icat.datasets.limits import check_row_count
 from langchain_icat.datasets.public_sets.subqa_files import is_subqa, read_subqa
 from langchain_icat.datasets.readers import read_rows
 from langchain_icat.datasets.readers.documents import record_row, refuse_split
-from langchain_icat.datasets.rows import DataError, Row, check_row_count, column_name
 
 Source = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
@@ -83,16 +85,15 @@ def _named_rows(data_set: DataSet, split: str) -> list[Row]:
 
 def _file_rows(path: Path, split: str | None, columns: Mapping[str, str]) -> list[Row]:
     try:
-        subqa = is_subqa(path)
-        if not subqa and not path.is_file():
+        if is_subqa(path):
+            refuse_split(split, str(path))
+            rows = read_subqa(path)
+        elif path.is_file():
+            rows = read_rows(path, split, frozenset(map(column_name, columns.values())))
+        else:
             raise DataError(_why_not_a_file(path))
     except OSError as error:
         raise DataError(f"{str(path)[:200]}: cannot read the file ({error.strerror}).") from error
-    if subqa:
-        refuse_split(split, str(path))
-        rows = read_subqa(path)
-    else:
-        rows = read_rows(path, split, frozenset(map(column_name, columns.values())))
     if not rows:
         raise DataError(f"{path}: the file holds no examples.")
     return rows

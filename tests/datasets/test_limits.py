@@ -3,7 +3,7 @@ from itertools import repeat
 
 import pytest
 
-from langchain_icat.datasets import load_examples, rows
+from langchain_icat.datasets import limits, load_examples
 from langchain_icat.datasets.readers import excel
 from tests.datasets.support import edit_sheet_xml, refusal
 
@@ -37,11 +37,11 @@ def test_yaml_aliases_may_share_text_but_not_multiply(file):
 
 @pytest.mark.parametrize(("name", "line"), [("pool.csv", "a,b\n"), ("pool.jsonl", '{"a":1}\n')])
 def test_rows_are_limited(name, line, file):
-    assert "more than 1,048,576 rows" in refusal(file(name, line * (rows.MAX_ROWS + 2)))
+    assert "more than 1,048,576 rows" in refusal(file(name, line * (limits.MAX_ROWS + 2)))
 
 
 def test_an_endless_iterable_is_refused(monkeypatch):
-    monkeypatch.setattr(rows, "MAX_ROWS", 10)
+    monkeypatch.setattr(limits, "MAX_ROWS", 10)
     assert "more than 10 rows" in refusal(repeat({"question": "a"}))
 
 
@@ -52,7 +52,7 @@ def test_columns_are_limited_but_empty_ones_do_not_count(file):
 
 
 def test_short_rows_under_a_wide_header_count_in_full(file, monkeypatch):
-    monkeypatch.setattr(rows, "MAX_CELLS", 1_000)
+    monkeypatch.setattr(limits, "MAX_CELLS", 1_000)
     header = ",".join(["question", "answer", *(f"c{n}" for n in range(98))])
     path = file("pool.csv", header + "\nWho?,Me" * 11)
     assert "row 12: more than 1,000 cells" in refusal(path)
@@ -61,7 +61,7 @@ def test_short_rows_under_a_wide_header_count_in_full(file, monkeypatch):
 def test_file_size_is_limited(file):
     path = file("pool.yaml", "")
     with path.open("r+b") as stream:
-        stream.truncate(rows.MAX_YAML_BYTES + 1)
+        stream.truncate(limits.MAX_YAML_BYTES + 1)
     assert "larger than the limit of 128 MiB" in refusal(path)
 
 
@@ -89,7 +89,7 @@ def test_formatting_in_the_last_cell_of_a_sheet_is_harmless(workbook):
     ids=["far column", "far row", "many rows", "many wide rows"],
 )
 def test_a_sparse_workbook_is_refused(extra, cause, workbook, monkeypatch):
-    monkeypatch.setattr(rows, "MAX_ROWS", 5_000)
-    monkeypatch.setattr(rows, "MAX_CELLS", 100_000)
+    monkeypatch.setattr(limits, "MAX_ROWS", 5_000)
+    monkeypatch.setattr(limits, "MAX_CELLS", 100_000)
     path = edit_sheet_xml(workbook(pool=ROWS), b"</sheetData>", extra + b"</sheetData>")
     assert cause in refusal(path)

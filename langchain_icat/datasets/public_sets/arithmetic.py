@@ -6,14 +6,8 @@ from typing import Any
 
 from pydantic import Field
 
-from langchain_icat.datasets.public_sets.record import (
-    Line,
-    NativeRecord,
-    number_text,
-    one_line,
-    tidy_lines,
-)
-from langchain_icat.datasets.questions import EvaluationQuestion
+from langchain_icat.datasets.public_sets.record import Line, NativeRecord, one_line, tidy_lines
+from langchain_icat.datasets.questions import EvaluationQuestion, number_text
 from langchain_icat.examples.reply_format import render_reasoning
 
 _CALCULATOR_MARK = re.compile(r"<<[^<>\n]*>>")

@@ -109,21 +109,26 @@ class MoreHopQaRecord(MultiHopRecord):
         return render_reasoning([hop.step() for hop in self.question_decomposition])
 
 
-class TwoWikiRecord(MultiHopRecord):
-    """There are no sub-questions, but each evidence triple is the answer to one."""
+class HotpotRecord(MultiHopRecord):
+    """HotpotQA's layout, which 2WikiMultihopQA and SubQA build on."""
 
     answer: Answer
-    type: str
-    evidences: list[tuple[Line, Line, Line]]
     supporting_facts: list[tuple[Line, int]] = Field(default_factory=list)
     context: TitledSentences = Field(default_factory=list)
-
-    def example_kind(self) -> str:
-        return "comparison" if "comparison" in self.type else "multi-hop"
 
     def gold(self) -> EvaluationQuestion:
         passages = _passages(self.context, {title for title, _ in self.supporting_facts})
         return EvaluationQuestion(self.question, self.answer, passages=passages)
+
+
+class TwoWikiRecord(HotpotRecord):
+    """There are no sub-questions, but each evidence triple is the answer to one."""
+
+    type: str
+    evidences: list[tuple[Line, Line, Line]]
+
+    def example_kind(self) -> str:
+        return "comparison" if "comparison" in self.type else "multi-hop"
 
     def reasoning(self) -> str:
         steps = [
@@ -133,17 +138,10 @@ class TwoWikiRecord(MultiHopRecord):
         return render_reasoning(steps)
 
 
-class SubQaRecord(MultiHopRecord):
+class SubQaRecord(HotpotRecord):
     """A HotpotQA question, joined with its two sub-questions from the set's other files."""
 
-    answer: Answer
     subqa_steps: list[Hop]
-    supporting_facts: list[tuple[Line, int]] = Field(default_factory=list)
-    context: TitledSentences = Field(default_factory=list)
-
-    def gold(self) -> EvaluationQuestion:
-        passages = _passages(self.context, {title for title, _ in self.supporting_facts})
-        return EvaluationQuestion(self.question, self.answer, passages=passages)
 
     def reasoning(self) -> str:
         return render_reasoning([hop.step() for hop in self.subqa_steps])

@@ -3,7 +3,6 @@
 import re
 from abc import abstractmethod
 from collections.abc import Mapping
-from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
@@ -40,11 +39,6 @@ def short_answer(text: str) -> str:
     return re.sub(r"^(-?\d+)\.0$", r"\1", text)
 
 
-def number_text(number: float) -> str:
-    """Return a number as people write it: `8.0` gives `8`."""
-    return f"{Decimal(repr(number)).normalize():f}"
-
-
 Line = Annotated[str, AfterValidator(one_line)]
 Answer = Annotated[str, AfterValidator(short_answer)]
 
@@ -78,9 +72,9 @@ class NativeRecord(BaseModel):
         """Return the choices that the example cannot be read without."""
         return list(gold.choices)
 
-    def example(self, source: str) -> dict[str, str]:
-        """Return the record as a transfer example."""
-        gold, reasoning = self.gold(), self.reasoning()
+    def example(self, gold: EvaluationQuestion) -> dict[str, str]:
+        """Return the record, whose question and answer are `gold`, as a transfer example."""
+        reasoning = self.reasoning()
         shown = self.shown_choices(gold, reasoning)
         choices = f"Choices: {'; '.join(shown)}" if shown else ""
         context = "\n".join(filter(None, [gold.context, choices]))
@@ -89,6 +83,6 @@ class NativeRecord(BaseModel):
             **({"context": context} if context else {}),
             "reasoning": reasoning,
             "answer": gold.answer,
-            "source": source,
+            "source": gold.source,
             "kind": self.example_kind(),
         }

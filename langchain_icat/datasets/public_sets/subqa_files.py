@@ -4,10 +4,11 @@ import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
+from langchain_icat.datasets.errors import DataError, Row
+from langchain_icat.datasets.limits import MAX_UNPACKED_BYTES, check_size
 from langchain_icat.datasets.readers import read_rows
-from langchain_icat.datasets.readers.json_files import json_rows
-from langchain_icat.datasets.readers.text import decode
-from langchain_icat.datasets.rows import MAX_UNPACKED_BYTES, DataError, Row, check_size
+from langchain_icat.datasets.readers.data_file import DataFile
+from langchain_icat.datasets.readers.json_files import read_json
 
 _FILES = ("dev_ori.json", "dev_sub1.json", "dev_sub2.json")
 
@@ -59,4 +60,4 @@ def _read_archive(path: Path) -> list[list[Row]]:
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, origin: str) -> list[Row]:
     with archive.open(member) as stream:
         # With a size, no more is unpacked than the archive declared.
-        return list(json_rows(decode(stream.read(member.file_size), origin), origin))
+        return list(read_json(DataFile(origin, ".json", stream.read(member.file_size))))

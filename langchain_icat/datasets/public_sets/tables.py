@@ -8,11 +8,10 @@ from langchain_icat.datasets.public_sets.record import (
     Answer,
     Line,
     NativeRecord,
-    number_text,
     one_line,
     tidy_lines,
 )
-from langchain_icat.datasets.questions import EvaluationQuestion
+from langchain_icat.datasets.questions import EvaluationQuestion, number_text
 from langchain_icat.examples.reply_format import render_reasoning
 
 # TabMWP's solutions were filled in from templates, for a web page.

@@ -1,51 +1,37 @@
 """Turn a file into rows. Readers know formats, and nothing of what the rows mean."""
 
-from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
+from langchain_icat.datasets import limits
+from langchain_icat.datasets.errors import DataError, Row
+from langchain_icat.datasets.readers.data_file import DataFile
 from langchain_icat.datasets.readers.delimited import read_delimited
 from langchain_icat.datasets.readers.excel import read_excel
 from langchain_icat.datasets.readers.json_files import read_json
 from langchain_icat.datasets.readers.yaml_files import read_yaml
-from langchain_icat.datasets.rows import DataError, Row, check_row_count
 
-Reader = Callable[[Path, str | None, frozenset[str]], Iterator[Row]]
-
-READERS: dict[str, Reader] = {
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-    ".txt": read_delimited,
-    ".json": read_json,
-    ".jsonl": read_json,
-    ".ndjson": read_json,
-    ".yaml": read_yaml,
-    ".yml": read_yaml,
-    ".xlsx": read_excel,
-    ".xlsm": read_excel,
+READERS = {
+    **dict.fromkeys([".csv", ".tsv", ".txt"], read_delimited),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json),
+    **dict.fromkeys([".yaml", ".yml"], read_yaml),
+    **dict.fromkeys([".xlsx", ".xlsm"], read_excel),
 }
 
 
 def read_rows(
     path: Path, split: str | None = None, expected: frozenset[str] = frozenset()
 ) -> list[Row]:
-    """Return every row of a file.
-
-    Args:
-        path: The file. Its suffix gives the format.
-        split: The sheet of a workbook, or the list of a document that holds several.
-        expected: Column names, beyond the usual ones, by which to know a table's header.
-    """
-    reader = READERS.get(path.suffix.lower())
-    if reader is None:
+    """Return every row of a file, whose suffix gives the format. `DataFile` tells the rest."""
+    suffix = path.suffix.lower()
+    if suffix not in READERS:
         raise DataError(
             f"{path}: the name does not end in a format that can be read. "
             f"Save the file as one of {', '.join(READERS)}."
         )
-    rows = []
-    try:
-        for row in reader(path, split, expected):
-            rows.append(row)
-            check_row_count(len(rows), str(path))
-    except OSError as error:
-        raise DataError(f"{path}: cannot read the file ({error.strerror or error}).") from error
+    limit = limits.MAX_YAML_BYTES if READERS[suffix] is read_yaml else limits.MAX_FILE_BYTES
+    limits.check_size(path.stat().st_size, limit, f"{path}: the file")
+    file = DataFile(str(path), suffix, path.read_bytes(), split, expected)
+    rows = list(islice(READERS[suffix](file), limits.MAX_ROWS + 1))
+    limits.check_row_count(len(rows), file.name)
     return rows

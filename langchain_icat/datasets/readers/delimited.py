@@ -5,21 +5,14 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
-from langchain_icat.datasets.readers.cells import unmarked
+from langchain_icat.datasets.errors import DataError, Row
+from langchain_icat.datasets.limits import MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS, check_row_count
+from langchain_icat.datasets.readers.data_file import DataFile
 from langchain_icat.datasets.readers.documents import refuse_split
+from langchain_icat.datasets.readers.formula_marks import unmarked
 from langchain_icat.datasets.readers.grid import grid_rows, within_columns
 from langchain_icat.datasets.readers.header import Line, likeliest_header, opening_lines
-from langchain_icat.datasets.readers.text import read_text
-from langchain_icat.datasets.rows import (
-    MAX_COLUMNS,
-    MAX_FILE_BYTES,
-    MAX_ROWS,
-    DataError,
-    Row,
-    check_row_count,
-)
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 200_000
@@ -29,11 +22,10 @@ _CODE_FENCE = re.compile(r"```\w*\s*")
 _QUOTED_RUN = re.compile(r' *("(?:[^"]++|"")*+")')
 
 
-def read_delimited(path: Path, split: str | None, expected: frozenset[str]) -> Iterator[Row]:
+def read_delimited(file: DataFile) -> Iterator[Row]:
     """Yield the rows of a text table. Every cell is text."""
-    origin = str(path)
-    refuse_split(split, origin)
-    text = read_text(path)
+    text, origin, expected = file.text(), file.name, file.expected
+    refuse_split(file.split, origin)
     if "\0" in text[:8]:
         raise DataError(f"{origin}, row 1: this is not text. Is the file name's suffix right?")
     # The module's limit is global, and its default of 128 KiB is less than a long context.
@@ -45,7 +37,7 @@ def read_delimited(path: Path, split: str | None, expected: frozenset[str]) -> I
         separator, text = declared[1], text[declared.end() :]
     else:
         sample = text[:_SAMPLE_CHARACTERS]
-        usual = "\t" if path.suffix.lower() == ".tsv" else ","
+        usual = "\t" if file.suffix == ".tsv" else ","
         separator = max(usual + _SEPARATORS, key=lambda mark: _fit(sample, mark, expected))
     if text.count("\n") > MAX_ROWS:
         # Counting alone is ten times as fast as reading up to the limit.

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from langchain_icat.datasets.rows import KNOWN_FIELDS, DataError, Row, column_name
+from langchain_icat.datasets.columns import KNOWN_FIELDS, column_name
+from langchain_icat.datasets.errors import DataError, Row
 
 
 def document_rows(document: Any, origin: str, split: str | None = None) -> Iterator[Row]:

@@ -6,15 +6,16 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from langchain_icat.datasets.readers.cells import unmarked
-from langchain_icat.datasets.rows import DataError
+from langchain_icat.datasets.errors import DataError
+from langchain_icat.datasets.readers.formula_marks import unmarked
 
-_ESCAPED_CHARACTER = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]|[_*].')
 
 
 def cell_text(cell: Any, place: str) -> str | None:
     """Return a cell's text. Typing `007`, `25%` or `1/12` may have saved a formatted number."""
+    from openpyxl.utils.escape import unescape
+
     value = cell.value
     # The flag is how a workbook saves the apostrophe that marks a cell as exact text.
     exact = getattr(cell, "has_style", False) and cell.style_array.quotePrefix
@@ -23,7 +24,7 @@ def cell_text(cell: Any, place: str) -> str | None:
     if cell.data_type == "e":
         raise DataError(f"{place}: cell {cell.coordinate} holds the error {value}. Correct it.")
     if isinstance(value, str):
-        text = _ESCAPED_CHARACTER.sub(lambda match: chr(int(match[1], 16)), value)
+        text = unescape(value)
         return text if exact else unmarked(text.replace("\r\n", "\n").strip(), exported=False)
     if isinstance(value, bool):
         return str(value).upper()

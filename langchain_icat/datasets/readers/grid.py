@@ -5,16 +5,10 @@ from collections.abc import Iterator
 from itertools import chain, zip_longest
 from typing import TypeVar
 
+from langchain_icat.datasets.columns import KNOWN_FIELDS, OPTIONAL_FIELDS, column_name
+from langchain_icat.datasets.errors import DataError, Row
+from langchain_icat.datasets.limits import MAX_COLUMNS, check_cell_count
 from langchain_icat.datasets.readers.header import Line, find_header, opening_lines
-from langchain_icat.datasets.rows import (
-    KNOWN_FIELDS,
-    MAX_COLUMNS,
-    OPTIONAL_FIELDS,
-    DataError,
-    Row,
-    check_cell_count,
-    column_name,
-)
 from langchain_icat.records import QUESTION_KEYS
 
 _Cell = TypeVar("_Cell")

@@ -6,7 +6,8 @@ from itertools import islice, pairwise
 from statistics import median_high
 from typing import NamedTuple
 
-from langchain_icat.datasets.rows import KNOWN_FIELDS, DataError, column_name
+from langchain_icat.datasets.columns import KNOWN_FIELDS, column_name
+from langchain_icat.datasets.errors import DataError
 
 OPENING_ROWS = 30
 _USUAL_NAMES = KNOWN_FIELDS | {

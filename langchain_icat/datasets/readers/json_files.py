@@ -5,31 +5,26 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
+from langchain_icat.datasets.errors import DataError, Row
+from langchain_icat.datasets.limits import MAX_DEPTH, check_row_count
+from langchain_icat.datasets.readers.data_file import DataFile
 from langchain_icat.datasets.readers.documents import document_rows, record_row, refuse_split
-from langchain_icat.datasets.readers.text import read_text
-from langchain_icat.datasets.rows import MAX_DEPTH, DataError, Row, check_row_count
 
 # Files that were joined end to end have a byte-order mark in the middle.
 _GAP = re.compile(r"[\s\ufeff]*")
 
 
-def read_json(path: Path, split: str | None, expected: frozenset[str]) -> Iterator[Row]:
+def read_json(file: DataFile) -> Iterator[Row]:
     """Yield the records of a file that holds one JSON value, or one after another."""
-    return json_rows(read_text(path), str(path), split, by_line=path.suffix.lower() != ".json")
-
-
-def json_rows(
-    text: str, origin: str, split: str | None = None, *, by_line: bool = False
-) -> Iterator[Row]:
-    """Yield the records of JSON text. With `by_line`, a lone object is always one record."""
+    text, origin, split = file.text(), file.name, file.split
     # Counting lines refuses at once what reading would refuse after seconds.
     check_row_count(text.count("\n{"), origin)
     values = _values(text, origin)
     opening = list(islice(values, 2))
-    if len(opening) == 1 and not (by_line and isinstance(opening[0][1], dict)):
+    # In JSON Lines, a lone object is always one record.
+    if len(opening) == 1 and (file.suffix == ".json" or not isinstance(opening[0][1], dict)):
         yield from document_rows(opening[0][1], origin, split)
         return
     refuse_split(split, origin)

@@ -1,29 +1,26 @@
 """Read YAML with every value but null as the text that was typed, so `no` and `007` survive.
 
-Values are built from the parser's events. PyYAML's own loaders keep the last of two equal keys
-in silence, recurse without a limit, and cannot tell how far aliases expand.
+Values are built from the parser's events. The loaders of PyYAML and ruamel.yaml recurse without a
+limit, cannot tell how far aliases expand, and drop the end of `Who is #1 now?` in silence.
 """
 
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from langchain_icat.datasets.readers.documents import document_rows
-from langchain_icat.datasets.readers.text import read_text
-from langchain_icat.datasets.rows import (
+from langchain_icat.datasets.errors import DataError, Row
+from langchain_icat.datasets.limits import (
     MAX_DEPTH,
     MAX_YAML_ALIAS_GROWTH,
-    MAX_YAML_BYTES,
-    DataError,
-    Row,
     check_size,
 )
+from langchain_icat.datasets.readers.data_file import DataFile
+from langchain_icat.datasets.readers.documents import document_rows
 
-_TAG = "tag:yaml.org,2002:"
-_TYPED_TAGS = {f"{_TAG}{name}" for name in ("int", "float", "bool", "null")}
-_TEXT_TAGS = {None, "!", f"{_TAG}str", f"{_TAG}timestamp"}
+TAG = "tag:yaml.org,2002:"
+_TYPED_TAGS = {f"{TAG}{name}" for name in ("int", "float", "bool", "null")}
+_TEXT_TAGS = {None, "!", f"{TAG}str", f"{TAG}timestamp"}
 _NULLS = {"null", "~"}
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _TIGHT_COMMENT = re.compile(r"[ \t]+#\w+")
@@ -32,28 +29,28 @@ _BYTES_PER_VALUE = 64
 _QUOTING_ADVICE = "Indent with spaces, and put text that has a colon or a bracket in quotes."
 
 
-def read_yaml(path: Path, split: str | None, expected: frozenset[str]) -> Iterator[Row]:
+def read_yaml(file: DataFile) -> Iterator[Row]:
     """Yield the records of a file with one document, or with a document for each record."""
     import yaml
 
-    text = read_text(path, MAX_YAML_BYTES)
+    text = file.text()
     # PyYAML has the fast loader only where it was built with libyaml.
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    builder = _Builder(yaml.parse(text, Loader=loader), text, str(path))
+    builder = _Builder(yaml.parse(text, Loader=loader), text, file.name)
     try:
         documents = [document for document in builder.documents() if document not in ("", None)]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = f", line {mark.line + 1}" if mark else ""
         raise DataError(
-            f"{path}{line}: not valid YAML ({error.problem}). {_QUOTING_ADVICE}"
+            f"{file.name}{line}: not valid YAML ({error.problem}). {_QUOTING_ADVICE}"
         ) from None
     except yaml.YAMLError as error:
-        raise DataError(f"{path}: not valid YAML ({' '.join(str(error).split())}).") from None
+        raise DataError(f"{file.name}: not valid YAML ({' '.join(str(error).split())}).") from None
     if len(documents) != 1:
         parts = (item if isinstance(item, list) else [item] for item in documents)
         documents = [[record for part in parts for record in part]]
-    for row in document_rows(documents[0], str(path), split):
+    for row in document_rows(documents[0], file.name, file.split):
         yield Row(f"{row.place} (line {builder.line_of(row.values)})", row.values)
 
 

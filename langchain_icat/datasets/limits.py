@@ -1,9 +1,6 @@
-"""A row as it was read, the error that names it, and the limits on what is read."""
+"""The limits on what is read."""
 
-from typing import Any, NamedTuple
-from unicodedata import normalize
-
-from langchain_icat.records import QUESTION_KEYS
+from langchain_icat.datasets.errors import DataError
 
 MEBIBYTE = 2**20
 # As many as a spreadsheet has; AQuA's training split has 97,467.
@@ -16,29 +13,6 @@ MAX_COLUMNS = 1_000
 # As many as Google Sheets allows.
 MAX_CELLS = 10_000_000
 MAX_DEPTH = 64
-
-OPTIONAL_FIELDS = ("context", "source", "kind")
-KNOWN_FIELDS = frozenset(
-    {*QUESTION_KEYS, *OPTIONAL_FIELDS, "reasoning", "answer", "output"}
-    | {"aliases", "choices", "value", "passages"}
-)
-
-
-class DataError(ValueError):
-    """Examples could not be found, read or written. The message says where and why."""
-
-
-class Row(NamedTuple):
-    """One record of a source and its place there, such as `"pool.csv, row 7"`."""
-
-    place: str
-    values: dict[str, Any]
-
-
-def column_name(heading: str) -> str:
-    """Return a heading in the form that fields have: `" Final Answer:"` gives `final_answer`."""
-    visible = normalize("NFC", heading).replace("\ufeff", "").replace("\u200b", "")
-    return "_".join(visible.lower().strip().removesuffix(":").split())
 
 
 def check_row_count(count: int, origin: str) -> None:
