@@ -1,0 +1,1 @@
+"""Whether better examples give better answers, measured with a real model."""
