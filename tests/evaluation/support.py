@@ -2,7 +2,7 @@
 
 import re
 
-from tests.stand_ins.scripted import scripted
+from tests.stand_ins.scripted import ScriptedModel, scripted
 
 TARGET = [{"question": f"What is {n} plus {n}?", "answer": str(2 * n)} for n in range(1, 13)]
 POOL = [
@@ -27,3 +27,9 @@ def adder(messages):
 
 def adding_model():
     return scripted(adder)
+
+
+class SettableModel(ScriptedModel):
+    temperature: float | None = None
+    model_kwargs: dict | None = None
+    output_config: dict | None = None
