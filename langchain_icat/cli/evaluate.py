@@ -56,7 +56,7 @@ def evaluate(
     out: str | None,
     dry_run: bool,
     as_json: bool,
-    **design: Any,
+    **experiment: Any,
 ) -> None:
     """Compare methods on TARGET, a data set or a file of questions with answers.
 
@@ -67,10 +67,12 @@ def evaluate(
     from langchain_icat import evaluation
     from langchain_icat.encoders.transformer import TransformerEncoder
 
-    design["pool"] = pools.read_sources(design.pop("pools") or ["starter"])
-    design["encoders"] = {k.lower(): TransformerEncoder(v) for k, v in design["encoders"].items()}
+    experiment["pool"] = pools.read_sources(experiment.pop("pools") or ["starter"])
+    experiment["encoders"] = {
+        k.lower(): TransformerEncoder(v) for k, v in experiment["encoders"].items()
+    }
     if dry_run or out is None:
-        cost = evaluation.estimate_cost(target, **design)
+        cost = evaluation.estimate_cost(target, **experiment)
         (terminal.show_json if as_json else _show_cost)(cost)
         return
     chat_model = make_model(model, base_url, temperature, max_tokens)
@@ -81,7 +83,7 @@ def evaluate(
             out=out,
             concurrency=concurrency,
             paper_sampling=paper_sampling,
-            **design,
+            **experiment,
         )
     except KeyboardInterrupt:
         _stop(out)

@@ -12,7 +12,7 @@ from langchain_icat.chains.factory import prepare_model
 from langchain_icat.chains.huggingface import text_pipeline
 from langchain_icat.chains.model_wrappers import Model
 from langchain_icat.datasets.sources import Source
-from langchain_icat.evaluation.experiment import Design, DesignOptions
+from langchain_icat.evaluation.experiment import Experiment, ExperimentOptions
 from langchain_icat.evaluation.methods import check_methods
 from langchain_icat.evaluation.report import render_report
 from langchain_icat.evaluation.summary import summarise
@@ -29,7 +29,7 @@ def evaluate(
     out: str | os.PathLike[str],
     concurrency: int = 4,
     paper_sampling: bool = False,
-    **options: Unpack[DesignOptions],
+    **options: Unpack[ExperimentOptions],
 ) -> dict[str, Any]:
     """Put the same sample of questions to each method, and return the figures.
 
@@ -59,42 +59,48 @@ def evaluate(
     if text_pipeline(model) is not None:
         # Threads would only take turns at one local model, and each be timed for all.
         concurrency = 1
-    design = Design(target, **options)
-    check_methods(design)
+    experiment = Experiment(target, **options)
+    check_methods(experiment)
     folder = Path(out).expanduser()
-    settings = {**design.settings, "model": model_settings(model), "paper_sampling": paper_sampling}
+    settings = {
+        **experiment.settings,
+        "model": model_settings(model),
+        "paper_sampling": paper_sampling,
+    }
     with claimed(folder, settings):
         logs = Log(folder / "requests.jsonl"), Log(folder / "results.jsonl")
-        trials = Trials(design, prepared, *logs).run(concurrency)
-        summary = {"model": settings["model"][0]["name"], **summarise(design, trials)}
+        trials = Trials(experiment, prepared, *logs).run(concurrency)
+        summary = {"model": settings["model"][0]["name"], **summarise(experiment, trials)}
         (folder / "summary.json").write_text(json.dumps(summary, indent=2), encoding="ascii")
-        page = render_report(design, trials, summary)
+        page = render_report(experiment, trials, summary)
         (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
     return summary
 
 
-def estimate_cost(target: Source, **options: Unpack[DesignOptions]) -> dict[str, Any]:
+def estimate_cost(target: Source, **options: Unpack[ExperimentOptions]) -> dict[str, Any]:
     """Return the requests and prompt tokens of a whole run, without calling a model.
 
     The arguments are those of `evaluate`. Tokens are counted at four bytes each. What depends on
     the replies comes on top: follow-ups, auto-CoT's reasoning, and grounded steps past the first.
     """
-    design = Design(target, **options)
-    check_methods(design)
+    experiment = Experiment(target, **options)
+    check_methods(experiment)
     methods = {}
-    for name in list(design.methods):
-        design.methods = [name]
-        methods[name] = _method_cost(design)
+    for name in list(experiment.methods):
+        experiment.methods = [name]
+        methods[name] = _method_cost(experiment)
     totals = {key: sum(m[key] for m in methods.values()) for key in ("requests", "prompt_tokens")}
-    return {"n": len(design.sample), **totals, "methods": methods}
+    return {"n": len(experiment.sample), **totals, "methods": methods}
 
 
-def _method_cost(design: Design) -> dict[str, int]:
+def _method_cost(experiment: Experiment) -> dict[str, int]:
     sizes = []
 
     def count(prompt: Conversation) -> str:
         sizes.append(estimate_tokens(prompt.to_string()))
         return "[Final Answer]: unknown"
 
-    Trials(design, RunnableLambda(count), Log(), Log()).run(1, f"Counting {design.methods[0]}")
+    Trials(experiment, RunnableLambda(count), Log(), Log()).run(
+        1, f"Counting {experiment.methods[0]}"
+    )
     return {"requests": len(sizes), "prompt_tokens": sum(sizes)}

@@ -20,7 +20,7 @@ from langchain_icat.store.memory import ExampleStore
 DEFAULT_METHODS = ("ftd", "knn", "zero-shot-cot")
 
 
-class DesignOptions(TypedDict, total=False):
+class ExperimentOptions(TypedDict, total=False):
     """The options that `evaluate` and `estimate_cost` share."""
 
     pool: Source
@@ -34,7 +34,7 @@ class DesignOptions(TypedDict, total=False):
     demonstrations: Source | None
 
 
-class Design:
+class Experiment:
     """The questions, examples and settings that every method shares."""
 
     def __init__(

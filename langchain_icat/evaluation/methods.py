@@ -9,7 +9,7 @@ from langchain_icat.chains.prompting import Template
 from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.evaluation import baselines
 from langchain_icat.evaluation.baselines import Example
-from langchain_icat.evaluation.experiment import Design
+from langchain_icat.evaluation.experiment import Experiment
 from langchain_icat.examples.rendering import as_text
 from langchain_icat.records import QUESTION_KEYS, ScoredExample
 from langchain_icat.scoring.normalisation import answer_key
@@ -26,7 +26,7 @@ _MAX_CLUSTERED = 1000
 Reasoner = Callable[[Sequence[EvaluationQuestion]], list[Example]]
 # Returns the examples for a question's text.
 Selection = Callable[[str], list[ScoredExample]]
-SelectionFactory = Callable[[Design, str, Reasoner], Selection]
+SelectionFactory = Callable[[Experiment, str, Reasoner], Selection]
 
 
 @dataclass(frozen=True)
@@ -53,32 +53,34 @@ def _fixed(examples: Iterable[Example]) -> Selection:
 
 
 def _demonstrating(style: Callable[[Example], Example]) -> SelectionFactory:
-    return lambda design, *_: _fixed(map(style, design.demonstrations))
+    return lambda experiment, *_: _fixed(map(style, experiment.demonstrations))
 
 
 def _selecting(
-    kind: type[StoreSelector], options: Callable[[Design], dict[str, Any]] = lambda _: {}
+    kind: type[StoreSelector], options: Callable[[Experiment], dict[str, Any]] = lambda _: {}
 ) -> SelectionFactory:
-    def make(design: Design, name: str, _: Reasoner) -> Selection:
-        selector = kind(design.store(name), exclude_question=True, **options(design))
+    def make(experiment: Experiment, name: str, _: Reasoner) -> Selection:
+        selector = kind(experiment.store(name), exclude_question=True, **options(experiment))
 
-        def select(question: str, count: int = design.k) -> list[ScoredExample]:
+        def select(question: str, count: int = experiment.k) -> list[ScoredExample]:
             found = selector.select_with_scores(question, k=count)
             kept = _others(found, question)
-            is_enough = len(kept) >= design.k or len(found) < count
-            return kept[: design.k] if is_enough else select(question, 2 * count)
+            is_enough = len(kept) >= experiment.k or len(found) < count
+            return kept[: experiment.k] if is_enough else select(question, 2 * count)
 
         # Indexing happens here, where it is not counted as the first question's time.
-        select(design.sample[0].question)
+        select(experiment.sample[0].question)
         return select
 
     return make
 
 
-def _auto_cot(design: Design, name: str, reason: Reasoner) -> Selection:
-    questions = design.questions[-_MAX_CLUSTERED:]
+def _auto_cot(experiment: Experiment, name: str, reason: Reasoner) -> Selection:
+    questions = experiment.questions[-_MAX_CLUSTERED:]
     texts = [question.question for question in questions]
-    central = baselines.cluster_representatives(texts, design.k, design.encoder(name), design.seed)
+    central = baselines.cluster_representatives(
+        texts, experiment.k, experiment.encoder(name), experiment.seed
+    )
     return _fixed(reason([questions[index] for index in central]))
 
 
@@ -104,15 +106,15 @@ METHODS = {
 }
 
 
-def check_methods(design: Design) -> None:
-    """Raise if a design names a method that does not exist, or that its target cannot serve."""
-    unknown = [name for name in [*design.methods, *design.encoders] if name not in METHODS]
-    if unknown or not design.methods:
+def check_methods(experiment: Experiment) -> None:
+    """Raise if a method does not exist, or if the target cannot serve it."""
+    unknown = [name for name in [*experiment.methods, *experiment.encoders] if name not in METHODS]
+    if unknown or not experiment.methods:
         raise ValueError(
             f"There is no method {(unknown or [''])[0]!r}. Choose among {', '.join(METHODS)}."
         )
-    for name in design.methods:
-        if METHODS[name].is_grounded and not any(q.passages for q in design.sample):
+    for name in experiment.methods:
+        if METHODS[name].is_grounded and not any(q.passages for q in experiment.sample):
             raise ValueError(
                 f"The method {name!r} retrieves from each question's passages, and the target has "
                 "none. Use a file with passages, or leave the method out."

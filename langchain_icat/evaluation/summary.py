@@ -5,30 +5,35 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from langchain_icat.evaluation.experiment import Design
+from langchain_icat.evaluation.experiment import Experiment
 from langchain_icat.evaluation.paper import paper_accuracy
 from langchain_icat.evaluation.statistics import compare_methods, interval
 from langchain_icat.evaluation.trials import Trial
 from langchain_icat.scoring.verdicts import Scores, score
 
 
-def trial_scores(design: Design, trial: Trial) -> Scores:
+def trial_scores(experiment: Experiment, trial: Trial) -> Scores:
     """Return a trial's scores. One without an answer is wrong."""
     if trial.status != "answered":
         return Scores()
-    return score(trial.result.answer, design.sample[trial.number])
+    return score(trial.result.answer, experiment.sample[trial.number])
 
 
-def summarise(design: Design, trials: Sequence[Trial]) -> dict[str, Any]:
+def summarise(experiment: Experiment, trials: Sequence[Trial]) -> dict[str, Any]:
     """Return the figures of each method and the comparison of each pair, as JSON values."""
-    target = design.name
+    target = experiment.name
     methods, verdicts = {}, {}
-    for name in design.methods:
+    for name in experiment.methods:
         own = [trial for trial in trials if trial.method == name]
-        scores = [trial_scores(design, trial) for trial in own]
+        scores = [trial_scores(experiment, trial) for trial in own]
         methods[name] = {**_accuracy(scores), **_costs(own), "paper": paper_accuracy(target, name)}
         verdicts[name] = [each.correct for each in scores]
-    head = {"target": target, "n": len(design.sample), "seed": design.seed, "k": design.k}
+    head = {
+        "target": target,
+        "n": len(experiment.sample),
+        "seed": experiment.seed,
+        "k": experiment.k,
+    }
     return {**head, "methods": methods, "comparisons": compare_methods(verdicts)}
 
 

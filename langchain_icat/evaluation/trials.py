@@ -19,7 +19,7 @@ from langchain_icat.chains.factory import create_icat_chain
 from langchain_icat.chains.model_wrappers import Model
 from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.evaluation.baselines import Example, as_chain_of_thought
-from langchain_icat.evaluation.experiment import Design
+from langchain_icat.evaluation.experiment import Experiment
 from langchain_icat.evaluation.methods import METHODS, Selection
 from langchain_icat.evaluation.retrieval import PassageIndex
 from langchain_icat.journal.recorded_model import ProviderError, RecordedModel
@@ -48,10 +48,10 @@ class Trial(BaseModel):
 
 
 class Trials:
-    """Runs the trials of a design that its logs do not have yet."""
+    """Runs the trials of an experiment that its logs do not have yet."""
 
-    def __init__(self, design: Design, model: Model, requests: Log, results: Log) -> None:
-        self._design = design
+    def __init__(self, experiment: Experiment, model: Model, requests: Log, results: Log) -> None:
+        self._experiment = experiment
         self._model = model
         self._requests = requests
         self._results = results
@@ -60,8 +60,12 @@ class Trials:
 
     def run(self, concurrency: int, activity: str = "Asking") -> list[Trial]:
         """Return every trial, in order of question."""
-        design = self._design
-        keys = [(name, number) for number in range(len(design.sample)) for name in design.methods]
+        experiment = self._experiment
+        keys = [
+            (name, number)
+            for number in range(len(experiment.sample))
+            for name in experiment.methods
+        ]
         done = {key: trial for key in keys if (trial := self._finished(*key))}
         waiting = [key for key in keys if key not in done]
         selections = {name: self._selection(name) for name in dict(waiting)}
@@ -87,7 +91,9 @@ class Trials:
 
     def _selection(self, name: str) -> Selection:
         try:
-            return METHODS[name].selection(self._design, name, partial(self._reason_about, name))
+            return METHODS[name].selection(
+                self._experiment, name, partial(self._reason_about, name)
+            )
         except ProviderError as error:
             return partial(_fail, error)
 
@@ -114,12 +120,12 @@ class Trials:
         return examples
 
     def _try(self, selections: Mapping[str, Selection], name: str, number: int) -> Trial:
-        method, question = METHODS[name], self._design.sample[number]
+        method, question = METHODS[name], self._experiment.sample[number]
         model = RecordedModel(self._model, self._requests, f"{name}/{number}", self._stop)
         index = retriever = None
         found: list[Document] = []
         if method.is_grounded:
-            index = PassageIndex(question.passages, self._design.encoder(name))
+            index = PassageIndex(question.passages, self._experiment.encoder(name))
             retriever = RunnableLambda(partial(_search_and_keep, index, found))
         start = time.perf_counter()
         examples: list[ScoredExample] = []

@@ -1,4 +1,8 @@
-"""Work on a few items at a time, in threads that Ctrl-C does not wait for."""
+"""Work on a few items at a time, in threads that Ctrl-C does not wait for.
+
+`batch_as_completed` will not do: its executor joins every request under way before it lets an
+interrupt through, and again when Python exits, so one hung request would hang the command.
+"""
 
 import threading
 from collections.abc import Callable, Generator, Sequence
