@@ -7,13 +7,10 @@ from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.prompts import FewShotPromptTemplate, PromptTemplate
 from pydantic import model_validator
 
-from langchain_icat.examples.rendering import (
-    as_text,
-    example_turns,
-    render_choices,
-    render_question,
-)
+from langchain_icat.examples.record import read_example
+from langchain_icat.examples.rendering import example_turns, render_question
 from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
+from langchain_icat.examples.values import as_text, choices_text
 from langchain_icat.selectors.any_selector import (
     check_selector,
     compared_keys,
@@ -82,7 +79,7 @@ class _QuestionPromptTemplate(FewShotPromptTemplate):
         posed = render_question(
             as_text(variables["question"]),
             as_text(variables.get("context")),
-            render_choices(variables.get("choices")),
+            choices_text(variables.get("choices")),
         )
         return {**variables, "posed_question": posed}
 
@@ -103,4 +100,5 @@ class _RenderedExamples(BaseExampleSelector):
         variables = question_variables(self._selector, input_variables["question"], input_variables)
         chosen = scored_examples(self._selector, variables)
         keys = compared_keys(self._selector)
-        return [{"text": "\n".join(example_turns(each, keys))} for each, _ in reversed(chosen)]
+        shown = (read_example(each, keys) for each, _ in reversed(chosen))
+        return [{"text": "\n".join(example_turns(each))} for each in shown]

@@ -1,13 +1,10 @@
-"""The keys that hold a question, and the typed results that the parser and the chain return."""
+"""The typed results that the parser and the chain return."""
 
 from typing import Any, NamedTuple
 
 from langchain_core.documents import Document
 from langchain_core.messages.ai import UsageMetadata
 from pydantic import BaseModel, ConfigDict, Field
-
-# In order of precedence, in examples, files and prompt variables alike.
-QUESTION_KEYS = ("question", "input", "query")
 
 
 class Step(BaseModel):

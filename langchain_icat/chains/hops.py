@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from langchain_icat.examples.record import Example
 from langchain_icat.examples.rendering import example_turns
 from langchain_icat.examples.reply_format import render_reasoning, render_reply
 from langchain_icat.parsing.whole_reply import read_reply
@@ -21,15 +22,15 @@ its own.
 Once the answers settle the question, reply with one line that holds only the short answer:
 [Final Answer]: the answer"""
 
-_DEMONSTRATION = {
-    "question": "Which river flows through the city where the sculptor of The Thinker was born?",
-    "reasoning": (
+_DEMONSTRATION = Example(
+    input="Which river flows through the city where the sculptor of The Thinker was born?",
+    reasoning=(
         "[Question 1]: Who sculpted The Thinker?\n[Answer 1]: Auguste Rodin\n"
         "[Question 2]: In which city was Auguste Rodin born?\n[Answer 2]: Paris\n"
         "[Question 3]: Which river flows through Paris?\n[Answer 3]: the Seine"
     ),
-    "answer": "the Seine",
-}
+    output="the Seine",
+)
 # How StrategyQA's examples, and models that imitate them, refer to an earlier answer.
 _REFERENCE = re.compile(r"(?<!\w)#(\d{1,3})\b|[\[<{]answer ?#?(\d{1,3})[\]>}]", re.IGNORECASE)
 
@@ -70,20 +71,21 @@ def hop_exchange(number: int, step: Step) -> tuple[str, str]:
     )
 
 
-def hop_turns(examples: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Split examples' (user, model) turns into hops, and end with one that has several."""
-    dialogues = [_dialogue(*example) for example in examples]
+def hop_turns(examples: Sequence[Example]) -> list[tuple[str, str]]:
+    """Return examples as (user, model) turns, hop by hop, ending with one that has several."""
+    dialogues = [_dialogue(example) for example in examples]
     if not dialogues or len(dialogues[-1]) == 1:
-        dialogues.append(_dialogue(*example_turns(_DEMONSTRATION)))
+        dialogues.append(_dialogue(_DEMONSTRATION))
     return [turn for dialogue in dialogues for turn in dialogue]
 
 
-def _dialogue(asked: str, reply: str) -> list[tuple[str, str]]:
-    parts = read_reply(reply)
+def _dialogue(example: Example) -> list[tuple[str, str]]:
+    asked, reply = example_turns(example)
+    parts = read_reply(example.reasoning)
     if not parts.steps or not all(step.answer for step in parts.steps):
         return [(asked, reply)]
     exchanges = (hop_exchange(number, step) for number, step in enumerate(parts.steps, start=1))
-    ending = render_reply(render_reasoning(rationale=parts.rationale), parts.answer)
+    ending = render_reply(render_reasoning(rationale=parts.rationale), example.output)
     texts = [asked, *(text for exchange in exchanges for text in exchange), ending]
     return list(zip(texts[::2], texts[1::2], strict=True))
 

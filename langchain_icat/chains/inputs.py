@@ -15,13 +15,9 @@ from langchain_core.messages import (
 from langchain_core.prompt_values import PromptValue
 
 from langchain_icat.examples.compared_text import checked_question
-from langchain_icat.examples.rendering import (
-    as_text,
-    question_keys,
-    render_choices,
-    render_question,
-)
-from langchain_icat.records import QUESTION_KEYS
+from langchain_icat.examples.fields import QUESTION_KEYS, input_keys_of
+from langchain_icat.examples.rendering import render_question
+from langchain_icat.examples.values import as_text, choices_text
 
 ChainInput = (
     str | Mapping[str, Any] | BaseMessage | PromptValue | Sequence[MessageLikeRepresentation]
@@ -86,7 +82,7 @@ def _from_dict(
     given: Mapping[str, Any], input_keys: Sequence[str], placed: Collection[str]
 ) -> Question:
     keys = (
-        question_keys(given, input_keys)
+        input_keys_of(given, input_keys)
         or [key for key in ("messages", *QUESTION_KEYS) if key in given][:1]
     )
     if not keys:
@@ -99,7 +95,7 @@ def _from_dict(
     return replace(
         asked,
         context=_paragraphs(as_text(given.get("context")), asked.context),
-        choices=render_choices(given.get("choices")),
+        choices=choices_text(given.get("choices")),
         variables=given,
     )
 

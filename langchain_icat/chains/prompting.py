@@ -15,10 +15,12 @@ from langchain_core.prompts import (
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.hops import HOP_INSTRUCTION, hop_turns
 from langchain_icat.chains.inputs import Question, read_question
+from langchain_icat.examples.fields import QUESTION_KEYS
+from langchain_icat.examples.record import read_example
 from langchain_icat.examples.rendering import example_turns, render_question
 from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
 from langchain_icat.prompts import INSTRUCTION
-from langchain_icat.records import QUESTION_KEYS, ScoredExample
+from langchain_icat.records import ScoredExample
 
 # What a chat template adds around each message.
 _TOKENS_A_MESSAGE = 5
@@ -58,9 +60,10 @@ class Prompter:
         self, question: Question, examples: Sequence[ScoredExample]
     ) -> tuple[Conversation, list[ScoredExample]]:
         """Return the prompt, and the examples in it: as many of the nearest as fit."""
+        records = [read_example(each, self.input_keys) for each, _ in examples]
         for count in range(len(examples), -1, -1):
-            shown = [example_turns(each, self.input_keys) for each, _ in reversed(examples[:count])]
-            turns = hop_turns(shown) if self.is_grounded else shown
+            shown = records[:count][::-1]
+            turns = hop_turns(shown) if self.is_grounded else [*map(example_turns, shown)]
             conversation = Conversation(messages=self._messages(question, turns))
             if self.fits(conversation):
                 return conversation, list(examples[:count])

@@ -3,11 +3,11 @@
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.messages import AnyMessage
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, RunnableSerializable
+from langchain_core.runnables import RunnableConfig, RunnableLambda, RunnableSerializable
 from langchain_core.runnables.config import run_in_executor
 from langchain_core.runnables.utils import ConfigurableFieldSpec, get_unique_config_specs
 from pydantic import ConfigDict, InstanceOf, SkipValidation
@@ -22,11 +22,12 @@ from langchain_icat.chains.prompting import Prompter
 from langchain_icat.chains.voting import vote
 from langchain_icat.records import ICATResult
 from langchain_icat.selectors.any_selector import (
+    Encoded,
     ascored_examples,
+    encode_ahead,
     question_variables,
     scored_examples,
 )
-from langchain_icat.selectors.base import StoreSelector
 
 
 class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
@@ -56,24 +57,38 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
         return get_unique_config_specs(spec for part in parts for spec in part.config_specs)
 
     def invoke(
-        self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
+        self,
+        input: ChainInput,
+        config: RunnableConfig | None = None,
+        *,
+        encoded: Encoded | None = None,
+        **kwargs: Any,
     ) -> ICATResult:
         """Answer a question. Keyword arguments go to the model."""
 
         def answer(given: ChainInput, run_manager: object, config: RunnableConfig) -> ICATResult:
-            return next(self._run(config, kwargs).results(self._plan(given), streaming=False))
+            return next(
+                self._run(config, kwargs).results(self._plan(given, encoded), streaming=False)
+            )
 
         return self._call_with_config(answer, input, config)
 
     async def ainvoke(
-        self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
+        self,
+        input: ChainInput,
+        config: RunnableConfig | None = None,
+        *,
+        encoded: Encoded | None = None,
+        **kwargs: Any,
     ) -> ICATResult:
         """The async twin of `invoke`."""
 
         async def answer(
             given: ChainInput, run_manager: object, config: RunnableConfig
         ) -> ICATResult:
-            results = self._run(config, kwargs).aresults(self._plan(given), streaming=False)
+            results = self._run(config, kwargs).aresults(
+                self._plan(given, encoded), streaming=False
+            )
             [result] = [result async for result in results]
             return result
 
@@ -118,7 +133,7 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
         **kwargs: Any,
     ) -> list[ICATResult]:
         """Answer several questions at the same time, encoding them together."""
-        return Runnable.batch(self._primed(inputs), inputs, config, **kwargs)
+        return super().batch(inputs, config, encoded=self._encoded(inputs), **kwargs)
 
     async def abatch(
         self,
@@ -127,19 +142,19 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
         **kwargs: Any,
     ) -> list[ICATResult]:
         """The async twin of `batch`."""
-        primed = await run_in_executor(None, self._primed, inputs)
-        return await Runnable.abatch(primed, inputs, config, **kwargs)
+        encoded = await run_in_executor(None, self._encoded, inputs)
+        return await super().abatch(inputs, config, encoded=encoded, **kwargs)
 
     def _run(self, config: RunnableConfig, model_options: dict[str, Any]) -> Run:
         return Run(self.model.bind(**model_options) if model_options else self.model, config)
 
-    def _plan(self, given: ChainInput) -> Plan[ICATResult]:
+    def _plan(self, given: ChainInput, encoded: Encoded | None = None) -> Plan[ICATResult]:
         question = self.prompter.read(given)
         nearest = []
         if self.selector is not None:
             select = RunnableLambda(
-                partial(scored_examples, self.selector),
-                partial(ascored_examples, self.selector),
+                partial(scored_examples, self.selector, encoded=encoded),
+                partial(ascored_examples, self.selector, encoded=encoded),
                 name=type(self.selector).__name__,
             )
             nearest = yield Call(select, self._variables(self.selector, question))
@@ -156,13 +171,12 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
         others = {**question.variables, "context": question.context}
         return question_variables(selector, question.text, others)
 
-    def _primed(self, inputs: Sequence[ChainInput]) -> Self:
-        if not isinstance(self.selector, StoreSelector):
-            return self
+    def _encoded(self, inputs: Sequence[ChainInput]) -> Encoded:
+        if self.selector is None:
+            return {}
         asked = []
         for given in inputs:
             # A bad input raises in its own call, where `return_exceptions` can catch it.
             with suppress(Exception):
-                variables = self._variables(self.selector, self.prompter.read(given))
-                asked.append(self.selector._question_text(variables))
-        return self.model_copy(update={"selector": self.selector._primed(asked)})
+                asked.append(self._variables(self.selector, self.prompter.read(given)))
+        return encode_ahead(self.selector, asked)

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
@@ -89,14 +90,15 @@ def _stated_answer(text: str, sub_question: str) -> str | None:
         if step.answer and answer_key(step.question) == answer_key(sub_question):
             return step.answer
     lines = text.split("\n")
-    roles = [label.role if (label := find_label(line)) else None for line in lines]
-    asks = (n for n, role in enumerate(roles) if role in (Role.QUESTION, Role.SUB_QUESTION))
-    end = next(asks, len(lines))
-    for start, role in enumerate(roles[:end]):
-        if role in (Role.ANSWER, Role.SUB_ANSWER):
-            # Under a question, the parser takes it for that one's answer, whatever follows.
-            marked = read_reply("\n".join(["[Question 1]: ?", *lines[start:]]))
-            return marked.steps[0].answer or marked.answer
+    end = len(lines)
+    for number, label in enumerate(map(find_label, lines)):
+        if label and label.role in (Role.QUESTION, Role.SUB_QUESTION):
+            end = number
+            break
+        if label and label.role in (Role.ANSWER, Role.SUB_ANSWER):
+            below = takewhile(lambda line: not find_label(line), lines[number + 1 :])
+            block = "\n".join([label.text, *below]).strip()
+            return block.partition("\n\n")[0] or reply.answer
     lead = read_reply("\n".join(lines[:end]))
     last = next((step.answer for step in reversed(reply.steps) if step.answer), None)
     return lead.answer or lead.rationale or reply.answer or last

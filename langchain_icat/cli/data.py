@@ -64,7 +64,7 @@ def index(
     before = opened.count()
     ids = set(opened.add_examples(examples))
     added = opened.count() - before
-    stale = {entry.id for entry in opened._snapshot().entries} - ids if replace else set()
+    stale = {entry.id for entry in opened.backend.pool().entries} - ids if replace else set()
     opened.delete(stale)
     count = opened.count()
     if as_json:

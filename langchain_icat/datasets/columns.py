@@ -5,7 +5,7 @@ from typing import Any
 from unicodedata import normalize
 
 from langchain_icat.datasets.errors import DataError, Row
-from langchain_icat.records import QUESTION_KEYS
+from langchain_icat.examples.fields import QUESTION_KEYS
 
 OPTIONAL_FIELDS = ("context", "source", "kind")
 KNOWN_FIELDS = frozenset(

@@ -7,7 +7,7 @@ from typing import Any
 from langchain_icat.datasets.columns import check_columns_exist, renamed
 from langchain_icat.datasets.errors import DataError, Row
 from langchain_icat.datasets.limits import MAX_DEPTH
-from langchain_icat.records import QUESTION_KEYS
+from langchain_icat.examples.fields import QUESTION_KEYS
 
 
 def own_examples(rows: list[Row], columns: Mapping[str, str]) -> list[Row]:

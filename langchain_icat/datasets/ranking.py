@@ -8,7 +8,8 @@ from typing import Any
 from unicodedata import normalize
 
 from langchain_icat.datasets.questions import EvaluationQuestion
-from langchain_icat.records import QUESTION_KEYS
+from langchain_icat.examples.compared_text import compared_text
+from langchain_icat.examples.fields import QUESTION_KEYS, evident_input_keys
 
 Question = str | Mapping[str, Any] | EvaluationQuestion
 
@@ -72,12 +73,8 @@ def _text(question: Question, what: str) -> str:
         return question.question
     if not isinstance(question, Mapping):
         raise TypeError(f"Expected strings or dicts in {what}, not {type(question).__name__}.")
-    texts = {key: value for key, value in question.items() if isinstance(value, str)}
-    for name in QUESTION_KEYS:
-        if name in texts:
-            return texts[name]
-    if len(texts) == 1:
-        return next(iter(texts.values()))
+    if keys := evident_input_keys(question):
+        return compared_text(question, keys)
     raise ValueError(
         f"Cannot tell which field is the question in {what}: found {', '.join(question)}. "
         f"Name it one of {', '.join(QUESTION_KEYS)}."

@@ -10,7 +10,7 @@ from langchain_core.prompts import ChatPromptTemplate
 
 from langchain_icat.datasets import EvaluationQuestion, load_examples
 from langchain_icat.encoders.transformer import TokenEncoder
-from langchain_icat.examples.rendering import as_text
+from langchain_icat.examples.values import as_text
 from langchain_icat.parsing.whole_reply import read_reply
 from langchain_icat.records import Decomposition
 from langchain_icat.scoring.numeric import is_numeric

@@ -13,9 +13,9 @@ from langchain_icat.datasets.sources import Source
 from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
 from langchain_icat.evaluation.baselines import Example, built_in_demonstrations
 from langchain_icat.examples.compared_text import checked_question
-from langchain_icat.examples.rendering import example_turns
+from langchain_icat.examples.record import read_example
 from langchain_icat.options import whole_number
-from langchain_icat.store.memory import ExampleStore
+from langchain_icat.store.example_store import ExampleStore
 
 DEFAULT_METHODS = ("ftd", "knn", "zero-shot-cot")
 
@@ -111,7 +111,7 @@ def _worked_examples(source: Source, option: str) -> list[Example]:
     if not examples:
         raise ValueError(f"There are no examples in {option}. Give some, or leave the option out.")
     for example in examples:
-        example_turns(example)
+        read_example(example)
     return examples
 
 

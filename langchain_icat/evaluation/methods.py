@@ -10,8 +10,9 @@ from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.evaluation import baselines
 from langchain_icat.evaluation.baselines import Example
 from langchain_icat.evaluation.experiment import Experiment
-from langchain_icat.examples.rendering import as_text
-from langchain_icat.records import QUESTION_KEYS, ScoredExample
+from langchain_icat.examples.fields import QUESTION_KEYS
+from langchain_icat.examples.values import as_text
+from langchain_icat.records import ScoredExample
 from langchain_icat.scoring.normalisation import answer_key
 from langchain_icat.selectors.base import StoreSelector
 from langchain_icat.selectors.cosine import KNNExampleSelector, MMRExampleSelector

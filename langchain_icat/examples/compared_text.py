@@ -1,27 +1,24 @@
 """Find the text to compare, in an example or among a prompt's variables."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
 
-from langchain_icat.records import QUESTION_KEYS
+from langchain_icat.examples.fields import evident_input_keys
+from langchain_icat.examples.values import json_text
 
 MAX_QUESTION_CHARACTERS = 100_000
 
 
-def checked_keys(keys: Sequence[str] | None, name: str) -> list[str] | None:
-    """Return the option `name` as a list of keys, or `None` if it has none."""
-    listed = [keys] if isinstance(keys, str) else list(keys or ())
-    if not all(isinstance(key, str) for key in listed):
-        raise TypeError(f"{name}={keys!r} must be a list of strings, such as ['question'].")
-    return listed or None
-
-
 def compared_text(values: Mapping[str, Any], input_keys: Sequence[str] | None) -> str:
     """Return the values of `input_keys`, else of a usual key, else of the only string."""
-    keys = input_keys or [_evident_key(values)]
+    keys = input_keys or evident_input_keys(values)
+    if not keys:
+        raise ValueError(
+            f"Cannot tell which text to compare among the keys {list(values)}. Name it with "
+            "input_keys=[...] (for index, --input-key), or call it 'question', 'input' or 'query'."
+        )
     if missing := [key for key in keys if key not in values]:
         raise ValueError(
             f"input_keys names {missing}, but the keys found are {list(values)}. "
@@ -40,30 +37,13 @@ def checked_question(text: str) -> str:
     return text
 
 
-def _evident_key(values: Mapping[str, Any]) -> str:
-    usual = [key for key in QUESTION_KEYS if values.get(key) is not None]
-    strings = [key for key, value in values.items() if isinstance(value, str)]
-    if usual:
-        return usual[0]
-    if len(strings) == 1:
-        return strings[0]
-    if not strings and "messages" in values:
-        return "messages"
-    raise ValueError(
-        f"Cannot tell which text to compare among the keys {list(values)}. Name it with "
-        "input_keys=[...] (for index, --input-key), or call it 'question', 'input' or 'query'."
-    )
-
-
 def _as_text(value: object) -> str:
-    if isinstance(value, str):
-        return value
     if isinstance(value, BaseMessage):
         return str(value.text)
     if isinstance(value, list) and value and all(map(_is_message, value)):
         asked = [m for m in convert_to_messages(value) if isinstance(m, HumanMessage)]
         return str(asked[-1].text) if asked else ""
-    return "" if value is None else json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None else json_text(value)
 
 
 def _is_message(value: object) -> bool:

@@ -1,13 +1,21 @@
 """Ask any `BaseExampleSelector`, ours or not, for the examples nearest to a question."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.runnables.config import run_in_executor
 
-from langchain_icat.records import QUESTION_KEYS, ScoredExample
+from langchain_icat.examples.fields import QUESTION_KEYS
+from langchain_icat.records import ScoredExample
 from langchain_icat.selectors.base import StoreSelector
+from langchain_icat.selectors.picking import EncodedQuestion
+
+# Questions that were encoded ahead of their selections, by the `repr` of their variables.
+Encoded = Mapping[str, EncodedQuestion]
+# About 40 MB of Gaussians. A larger batch encodes the rest one by one.
+_MAX_ENCODED_AHEAD = 1024
 
 
 def check_selector(selector: object) -> BaseExampleSelector:
@@ -39,21 +47,30 @@ def question_variables(
     return {**variables, **dict.fromkeys([*usual, *unsupplied][:1], question)}
 
 
+def encode_ahead(selector: BaseExampleSelector, questions: Sequence[dict[str, Any]]) -> Encoded:
+    """Encode a batch's questions together, if the selector can."""
+    if isinstance(selector, StoreSelector) and (first := questions[:_MAX_ENCODED_AHEAD]):
+        # A bad question raises in its own call, where `return_exceptions` can catch it.
+        with suppress(ValueError):
+            return dict(zip(map(repr, first), selector.encode_questions(first), strict=True))
+    return {}
+
+
 def scored_examples(
-    selector: BaseExampleSelector, variables: dict[str, Any]
+    selector: BaseExampleSelector, variables: dict[str, Any], encoded: Encoded | None = None
 ) -> list[ScoredExample]:
     """Return the selector's examples, nearest first, with distances if it gives any."""
     if _gives_distances(selector) and isinstance(selector, StoreSelector):
-        return selector.select_with_scores(variables)
+        return selector.select_with_scores((encoded or {}).get(repr(variables), variables))
     return [ScoredExample(example, None) for example in selector.select_examples(variables)]
 
 
 async def ascored_examples(
-    selector: BaseExampleSelector, variables: dict[str, Any]
+    selector: BaseExampleSelector, variables: dict[str, Any], encoded: Encoded | None = None
 ) -> list[ScoredExample]:
     """The async twin of `scored_examples`."""
     if _gives_distances(selector):
-        return await run_in_executor(None, scored_examples, selector, variables)
+        return await run_in_executor(None, scored_examples, selector, variables, encoded)
     return [ScoredExample(example, None) for example in await selector.aselect_examples(variables)]
 
 

@@ -1,11 +1,11 @@
 """What every selector shares: the store, the options, and LangChain's interface."""
 
-import copy
 import json
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Never, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Never, Self
 
 import numpy as np
 from langchain_core.example_selectors import BaseExampleSelector
@@ -14,17 +14,15 @@ from langchain_core.runnables.config import run_in_executor
 from numpy.typing import NDArray
 
 from langchain_icat.encoders.transformer import TokenEncoder
-from langchain_icat.examples.compared_text import checked_keys, checked_question, compared_text
-from langchain_icat.frechet.packed import PackedGaussian
-from langchain_icat.options import estimate_tokens, whole_number
+from langchain_icat.examples.compared_text import checked_question, compared_text
+from langchain_icat.options import checked_keys, estimate_tokens, whole_number
 from langchain_icat.records import ScoredExample
-from langchain_icat.selectors.request import Pick, Request
+from langchain_icat.selectors.picking import EncodedQuestion, Mask, Picks, Request
+from langchain_icat.store.encoding import fit_texts
+from langchain_icat.store.example_store import ExampleStore
 from langchain_icat.store.filters import Filter, Group, mismatches, parse_filter
-from langchain_icat.store.memory import ExampleStore
 from langchain_icat.store.pool import Pool
 
-# About 40 MB of Gaussians. A larger batch encodes the rest one by one.
-_MAX_PRIMED = 1024
 # What `SemanticSimilarityExampleSelector.from_examples` takes, and its callers may leave in.
 _VECTOR_STORE_OPTIONS = ("embeddings", "vectorstore", "vectorstore_cls", "vectorstore_kwargs")
 
@@ -45,8 +43,6 @@ class StoreSelector(BaseExampleSelector):
         escape_braces: Double the braces in what `select_examples` returns. Only for a
             `FewShotPromptTemplate` with a plain `example_prompt`, which formats twice.
     """
-
-    _uses_vectors: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -74,7 +70,6 @@ class StoreSelector(BaseExampleSelector):
         self.count_tokens = count_tokens or estimate_tokens
         self.exclude_question = exclude_question
         self.escape_braces = escape_braces
-        self._fitted: Mapping[str, PackedGaussian] = {}
 
     @classmethod
     def from_examples(
@@ -105,8 +100,7 @@ class StoreSelector(BaseExampleSelector):
             )
         selector = cls(ExampleStore(encoder=encoder, input_keys=input_keys), k=k, **options)
         selector.store.add_examples(examples)
-        if cls._uses_vectors:
-            selector.store._indexed_snapshot()
+        cls._prepare(selector)
         return selector
 
     @classmethod
@@ -137,7 +131,7 @@ class StoreSelector(BaseExampleSelector):
 
     def select_with_scores(
         self,
-        question: str | Mapping[str, Any],
+        question: str | Mapping[str, Any] | EncodedQuestion,
         *,
         k: int | None = None,
         filter: Filter | None = None,
@@ -152,39 +146,54 @@ class StoreSelector(BaseExampleSelector):
         if k is None:
             k = ensure_config()["configurable"].get("k")
         k = whole_number(self.k if k is None else k, "k")
-        text = self._question_text(question)
         condition = Group("$and", [parse_filter(self.filter), parse_filter(filter)])
-        return self._select(text, k, condition) if k else []
+        if not isinstance(question, EncodedQuestion):
+            [question] = self.encode_questions([question])
+        request = Request(question, k, condition)
+        return self._select(self._pool(request), request) if k else []
+
+    def encode_questions(
+        self, questions: Sequence[str | Mapping[str, Any]]
+    ) -> list[EncodedQuestion]:
+        """Encode questions together, which is quicker than one by one, for `select_with_scores`."""
+        texts = [self._question_text(question) for question in questions]
+        if not self._depends_on_question():
+            return [EncodedQuestion(text) for text in texts]
+        return list(map(EncodedQuestion, texts, self._encode(texts)))
 
     @abstractmethod
-    def _picks(self, request: Request) -> Iterator[Pick]:
-        """Yield allowed positions, best first. It is resumed only while one is still allowed."""
+    def _picks(self, pool: Pool, request: Request, allowed: Mask) -> Picks:
+        """Yield allowed positions, best first."""
 
-    def _select(self, question: str, k: int, condition: Group) -> list[ScoredExample]:
-        pool = self.store._indexed_snapshot() if self._uses_vectors else self.store._snapshot()
-        chosen = self._select_from(pool, question, k, condition)
-        if pool.entries and not chosen:
-            for problem in mismatches(condition, pool.column):
-                warnings.warn(f"The filter lets no example pass. {problem}", stacklevel=3)
-        return chosen
+    def _prepare(self) -> None:
+        """Do for a new pool what its first selection should not have to."""
+        self.store.backend.frechet_pool()
 
-    def _select_from(
-        self, pool: Pool, question: str, k: int, condition: Group
-    ) -> list[ScoredExample]:
-        allowed = pool.matching(condition)
+    def _pool(self, request: Request) -> Pool:
+        return self.store.backend.frechet_pool()
+
+    def _encode(self, texts: Sequence[str]) -> Sequence[Any]:
+        return fit_texts(self.store.encoder, texts)
+
+    def _select(self, pool: Pool, request: Request) -> list[ScoredExample]:
+        allowed = pool.matching(request.condition)
         if self.exclude_question:
             asked = pool.derived("questions", lambda: _positions_by_question(pool))
-            allowed[asked.get(_normalised(question), [])] = False
+            allowed[asked.get(_normalised(request.question.text), [])] = False
         budget, costs = self.max_tokens or 0, self._costs(pool)
-        allowed &= costs <= budget
-        picks = self._picks(Request(pool, question, k, condition, allowed))
+        allowed = allowed & (costs <= budget)
+        picks = self._picks(pool, request, allowed)
         chosen: list[ScoredExample] = []
-        while len(chosen) < k and allowed.any() and (pick := next(picks, None)):
-            position, distance = pick
-            chosen.append(ScoredExample(self._shown(pool, position), distance))
-            budget -= int(costs[position])
-            allowed[position] = False
-            allowed &= costs <= budget
+        with suppress(StopIteration):
+            while len(chosen) < request.k and allowed.any():
+                position, distance = picks.send(allowed) if chosen else next(picks)
+                chosen.append(ScoredExample(self._shown(pool, position), distance))
+                budget -= int(costs[position])
+                allowed = allowed & (costs <= budget)
+                allowed[position] = False
+        if pool.entries and not chosen:
+            for problem in mismatches(request.condition, pool.column):
+                warnings.warn(f"The filter lets no example pass. {problem}", stacklevel=3)
         return chosen
 
     def _question_text(self, question: str | Mapping[str, Any]) -> str:
@@ -197,17 +206,6 @@ class StoreSelector(BaseExampleSelector):
 
     def _depends_on_question(self) -> bool:
         return True
-
-    def _question_gaussian(self, question: str) -> PackedGaussian:
-        return self._fitted.get(question) or self.store._fit([question])[0]
-
-    def _primed(self, questions: Sequence[str]) -> Self:
-        """Return a copy that has encoded `questions` together, which is quicker than one by one."""
-        primed = copy.copy(self)
-        if self._uses_vectors and self._depends_on_question():
-            first = questions[:_MAX_PRIMED]
-            primed._fitted = dict(zip(first, self.store._fit(first), strict=True))
-        return primed
 
     def _shown(self, pool: Pool, position: int) -> dict[str, Any]:
         example = pool.entries[position].example()

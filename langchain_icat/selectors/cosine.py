@@ -1,23 +1,23 @@
 """Selection by the cosine of sentence vectors, which are the means of the token vectors."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from langchain_icat.selectors.base import StoreSelector
-from langchain_icat.selectors.request import Pick, Request
-from langchain_icat.store.memory import ExampleStore
+from langchain_icat.selectors.picking import Mask, Picks, Request, best
+from langchain_icat.store.example_store import ExampleStore
+from langchain_icat.store.pool import Pool
 
 
 class KNNExampleSelector(StoreSelector):
     """Selects the k examples of least cosine distance (1 − cosine) from the question."""
 
-    def _picks(self, request: Request) -> Iterator[Pick]:
-        cosines = request.index.cosines(self._question_gaussian(request.question).mean)
+    def _picks(self, pool: Pool, request: Request, allowed: Mask) -> Picks:
+        cosines = pool.gaussians.cosines(request.question.encoding.mean)
         while True:
-            position = request.best(cosines)
-            yield position, max(1 - float(cosines[position]), 0.0)
+            position = best(pool, cosines, allowed)
+            allowed = yield position, max(1 - float(cosines[position]), 0.0)
 
 
 class MMRExampleSelector(StoreSelector):
@@ -39,14 +39,13 @@ class MMRExampleSelector(StoreSelector):
             raise ValueError(f"lambda_mult={lambda_mult!r} must be from 0 to 1, such as 0.7.")
         self.lambda_mult = lambda_mult
 
-    def _picks(self, request: Request) -> Iterator[Pick]:
-        index = request.index
-        relevance = index.cosines(self._question_gaussian(request.question).mean)
+    def _picks(self, pool: Pool, request: Request, allowed: Mask) -> Picks:
+        index = pool.gaussians
+        relevance = index.cosines(request.question.encoding.mean)
         redundancy = np.full(len(index), -1.0)
-        position = request.best(relevance)
+        position = best(pool, relevance, allowed)
         while True:
-            yield position, max(1 - float(relevance[position]), 0.0)
+            allowed = yield position, max(1 - float(relevance[position]), 0.0)
             redundancy = np.maximum(redundancy, index.cosines(index.gaussian(position).mean))
-            position = request.best(
-                self.lambda_mult * relevance - (1 - self.lambda_mult) * redundancy
-            )
+            scores = self.lambda_mult * relevance - (1 - self.lambda_mult) * redundancy
+            position = best(pool, scores, allowed)

@@ -1,16 +1,16 @@
 """Selection by Fréchet Term Distance."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from langchain_icat.frechet.packed import PackedGaussian
 from langchain_icat.options import whole_number
-from langchain_icat.records import ScoredExample
 from langchain_icat.selectors.base import StoreSelector
-from langchain_icat.selectors.request import Pick, Request
-from langchain_icat.store.chroma import ChromaExampleStore
-from langchain_icat.store.filters import Group
-from langchain_icat.store.memory import ExampleStore
+from langchain_icat.selectors.picking import Mask, Picks, Request
+from langchain_icat.store.example_store import ExampleStore
+from langchain_icat.store.pool import Pool
 
 
 class FTDExampleSelector(StoreSelector):
@@ -44,38 +44,36 @@ class FTDExampleSelector(StoreSelector):
         super().__init__(store, **options)
         if isinstance(diversity, bool) or not 0 <= diversity <= 1:
             raise ValueError(f"diversity={diversity!r} must be a number from 0 to 1, such as 0.3.")
-        if shortlist is not None and not isinstance(store, ChromaExampleStore):
+        if shortlist is not None and not self.store.backend.can_shortlist:
             raise ValueError("shortlist= uses Chroma's index. Pass store=ChromaExampleStore(...).")
         self.diversity = diversity
         self.squared_mean = squared_mean
         self.shortlist = None if shortlist is None else whole_number(shortlist, "shortlist", 1)
 
-    def _select(self, question: str, k: int, condition: Group) -> list[ScoredExample]:
-        if self.shortlist is None or not isinstance(self.store, ChromaExampleStore):
-            return super()._select(question, k, condition)
-        primed = self if question in self._fitted else self._primed([question])
-        pool = self.store._shortlist(primed._fitted[question], max(self.shortlist, k), condition)
-        return primed._select_from(pool, question, k, condition)
+    def _pool(self, request: Request) -> Pool:
+        if self.shortlist is None:
+            return super()._pool(request)
+        size = max(self.shortlist, request.k)
+        return self.store.backend.shortlist(request.question.encoding.mean, size, request.condition)
 
-    def _picks(self, request: Request) -> Iterator[Pick]:
+    def _picks(self, pool: Pool, request: Request, allowed: Mask) -> Picks:
         from langchain_icat.frechet.search import Search
 
-        entries, index = request.pool.entries, request.index
-        question = self._question_gaussian(request.question)
-        search = Search(index, question, squared_mean=self.squared_mean)
+        search = Search(pool.gaussians, request.question.encoding, squared_mean=self.squared_mean)
         chosen: list[PackedGaussian] = []
+        varied = np.ones_like(allowed)
         wanted = request.k
-        while nearest := search.nearest(wanted, request.allowed):
-            for position, distance in sorted(nearest, key=lambda p: (p[1], entries[p[0]].id)):
-                if not request.allowed[position]:
+        while nearest := search.nearest(wanted, allowed & varied):
+            for position, distance in sorted(nearest, key=lambda p: (p[1], pool.entries[p[0]].id)):
+                if not allowed[position]:
                     continue
                 if self.diversity:
-                    candidate = index.gaussian(position)
+                    candidate = pool.gaussians.gaussian(position)
                     if self._repeats(candidate, chosen):
-                        request.allowed[position] = False
+                        varied[position] = False
                         continue
                     chosen.append(candidate)
-                yield position, distance
+                allowed = yield position, distance
             wanted *= 2
 
     def _repeats(self, candidate: PackedGaussian, chosen: Sequence[PackedGaussian]) -> bool:

@@ -1,14 +1,15 @@
 """Selection by chance, the baseline for the others."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from langchain_icat.selectors.base import StoreSelector
-from langchain_icat.selectors.request import Pick, Request
-from langchain_icat.store.memory import ExampleStore
+from langchain_icat.selectors.picking import Mask, Picks, Request
+from langchain_icat.store.example_store import ExampleStore
+from langchain_icat.store.pool import Pool
 
 
 class RandomExampleSelector(StoreSelector):
@@ -20,8 +21,6 @@ class RandomExampleSelector(StoreSelector):
         per_question: Draw for each question. If false, one draw serves them all.
         **options: As for every selector.
     """
-
-    _uses_vectors = False
 
     def __init__(
         self,
@@ -38,8 +37,19 @@ class RandomExampleSelector(StoreSelector):
     def _depends_on_question(self) -> bool:
         return self.per_question
 
-    def _picks(self, request: Request) -> Iterator[Pick]:
-        draw = f"{self.seed}:{request.question if self.per_question else ''}"
+    def _prepare(self) -> None:
+        self.store.backend.pool()
+
+    def _pool(self, request: Request) -> Pool:
+        return self.store.backend.pool()
+
+    def _encode(self, texts: Sequence[str]) -> Sequence[Any]:
+        return texts
+
+    def _picks(self, pool: Pool, request: Request, allowed: Mask) -> Picks:
+        draw = f"{self.seed}:{request.question.text if self.per_question else ''}"
         entropy = int.from_bytes(hashlib.sha256(draw.encode(errors="surrogatepass")).digest())
-        shuffled = np.random.default_rng(entropy).permutation(request.pool.by_id())
-        return ((int(position), None) for position in shuffled if request.allowed[position])
+        shuffled = np.random.default_rng(entropy).permutation(pool.by_id())
+        for position in shuffled:
+            if allowed[position]:
+                allowed = yield int(position), None

@@ -1,15 +1,15 @@
 """One set of examples for a whole task."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from langchain_icat.selectors.base import StoreSelector
-from langchain_icat.selectors.request import Pick, Request
-from langchain_icat.store.memory import ExampleStore
+from langchain_icat.selectors.picking import Mask, Picks, Request, best
+from langchain_icat.store.example_store import ExampleStore
 from langchain_icat.store.pool import Pool
 
 # A sample of so many questions stands for the task, which keeps the work linear in the pool.
@@ -43,27 +43,29 @@ class StaticExampleSelector(StoreSelector):
     def _depends_on_question(self) -> bool:
         return False
 
-    def _picks(self, request: Request) -> Iterator[Pick]:
+    def _picks(self, pool: Pool, request: Request, allowed: Mask) -> Picks:
         key = ("static", self.questions, repr(request.condition))
-        types, shares, cosines = request.pool.derived(key, lambda: self._survey(request))
+        types, shares, cosines = pool.derived(key, lambda: self._survey(pool, request))
         uncovered = shares.copy()
         nearest = np.zeros(cosines.shape[1], dtype=np.float32)
         while True:
-            position = request.best(uncovered + np.maximum(cosines - nearest, 0).mean(axis=1))
-            yield position, None
+            position = best(
+                pool, uncovered + np.maximum(cosines - nearest, 0).mean(axis=1), allowed
+            )
+            allowed = yield position, None
             uncovered[types == types[position]] = 0
             nearest = np.maximum(nearest, cosines[position])
 
     def _survey(
-        self, request: Request
+        self, pool: Pool, request: Request
     ) -> tuple[NDArray[np.str_], NDArray[np.float64], NDArray[np.float32]]:
         """Return each example's type, the type's share of the task, and cosines with the task."""
-        pool, index = request.pool, request.index
+        index = pool.gaussians
         if self.questions:
             sample = [self.questions[i] for i in _spread(len(self.questions))]
             types = np.array([_question_type(entry.text) for entry in pool.entries])
             task_types = np.array([_question_type(text) for text in self.questions])
-            targets = self.store._fit(sample)
+            targets = self._encode(sample)
         else:
             members = pool.by_id()[pool.matching(request.condition)[pool.by_id()]]
             types = _pool_types(pool)

@@ -26,8 +26,13 @@ class Pool:
     """
 
     entries: tuple[Entry, ...] = ()
-    index: "FrechetIndex | None" = None
+    frechet: "FrechetIndex | None" = None
     _derived: dict[Hashable, object] = field(default_factory=dict, repr=False)
+
+    @property
+    def gaussians(self) -> "FrechetIndex":
+        """The index of a pool that came from `frechet_pool` or `shortlist`."""
+        return cast("FrechetIndex", self.frechet)
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Return `compute()`, remembered under `key` for as long as the pool is current."""
@@ -52,11 +57,11 @@ class Pool:
 
     def extended(self, entries: Sequence[Entry], gaussians: Iterable[PackedGaussian]) -> "Pool":
         """Return a pool with more entries. `gaussians` is read only if there is an index."""
-        index = None if self.index is None else self.index.extended(gaussians)
+        index = None if self.frechet is None else self.frechet.extended(gaussians)
         return Pool((*self.entries, *entries), index)
 
     def without(self, ids: Collection[str]) -> "Pool":
         """Return a pool that lacks these ids."""
         gone = np.flatnonzero([entry.id in ids for entry in self.entries])
-        index = None if self.index is None else self.index.without(gone)
+        index = None if self.frechet is None else self.frechet.without(gone)
         return Pool(tuple(entry for entry in self.entries if entry.id not in ids), index)

@@ -143,7 +143,7 @@ def test_a_whole_shortlist_is_exact_and_a_short_one_holds_no_pool(open_store, st
     assert whole == selector.select_examples({"q": QUESTION})
     short = FTDExampleSelector(store, k=3, shortlist=5, filter={"kind": "table"})
     assert [example["kind"] for example in short.select_examples({"q": QUESTION})] == ["table"] * 3
-    assert store._pool.entries == ()
+    assert store.backend._pool.entries == ()
 
 
 @pytest.mark.parametrize("other_fields", [0, 20])

@@ -46,7 +46,7 @@ def refusals():
 
 @pytest.mark.skipif("sys.platform != 'linux'", reason="only Linux enforces a memory cap")
 def test_input_past_a_limit_is_refused_under_a_memory_cap():
-    limits = ["1,000,000 char", "limit of 50", "1,000,000 char", "limit of 50", "limit is 100,000"]
+    limits = ["1,000,000 char", "64 levels", "1,000,000 char", "64 levels", "limit is 100,000"]
     for message, limit in zip(in_child(refusals), limits, strict=True):
         assert limit in message
 
@@ -55,7 +55,7 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap():
     ("bad", "message"),
     [
         ({"question": " "}, "is empty"),
-        ({"question": "a", "v": float("nan")}, "'v' holds nan"),
+        ({"question": "a", "v": float("nan")}, "v is nan"),
         ({"question": "a", "v": np.int64(3)}, "int64"),
         ({"question": "a", "v": (1, 2)}, "tuple"),
         ({"question": "a", 1: "b"}, "key 1"),

@@ -23,7 +23,7 @@ from langchain_icat.datasets.readers.documents import choose_part
 from langchain_icat.datasets.readers.excel_cells import cell_text
 from langchain_icat.datasets.readers.grid import grid_rows, within_columns
 from langchain_icat.datasets.readers.header import Line, likeliest_header, opening_lines
-from langchain_icat.records import QUESTION_KEYS
+from langchain_icat.examples.fields import QUESTION_KEYS
 
 _MERGED_RANGE = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)"')
 

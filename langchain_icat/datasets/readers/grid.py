@@ -9,7 +9,7 @@ from langchain_icat.datasets.columns import KNOWN_FIELDS, OPTIONAL_FIELDS, colum
 from langchain_icat.datasets.errors import DataError, Row
 from langchain_icat.datasets.limits import MAX_COLUMNS, check_cell_count
 from langchain_icat.datasets.readers.header import Line, find_header, opening_lines
-from langchain_icat.records import QUESTION_KEYS
+from langchain_icat.examples.fields import QUESTION_KEYS
 
 _Cell = TypeVar("_Cell")
 _MARKDOWN_RULE = re.compile(r":?-{3,}:?")

@@ -1,0 +1,80 @@
+"""A pool of examples as its owner sees it."""
+
+import copy
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
+from langchain_icat.options import checked_keys
+from langchain_icat.store.backend import Backend
+from langchain_icat.store.entries import Entry, make_entries
+
+
+class ExampleStore:
+    """Examples in memory. Any number of threads may read while one writes."""
+
+    def __init__(
+        self, *, encoder: TokenEncoder | None = None, input_keys: Sequence[str] | None = None
+    ) -> None:
+        if isinstance(encoder, str) or not (encoder is None or hasattr(encoder, "encode")):
+            raise TypeError(
+                f"encoder={encoder!r:.80} gives no token vectors. Pass TransformerEncoder(name), "
+                "or an object whose encode(texts) returns a (tokens, dimensions) array for each."
+            )
+        self.encoder: TokenEncoder = TransformerEncoder() if encoder is None else encoder
+        self.input_keys = checked_keys(input_keys, "input_keys")
+        self.backend = Backend(self.encoder)
+
+    def __repr__(self) -> str:
+        return f"<{self.count()} examples in memory>"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # Pools never change, so the copy is independent without copying one.
+        twin = copy.copy(self)
+        twin.backend = copy.copy(self.backend)
+        return twin
+
+    def add_examples(self, examples: Iterable[Mapping[str, Any]]) -> list[str]:
+        """Add dicts of JSON values and return their ids. Adding one again changes nothing.
+
+        All are checked before any is added.
+        """
+        entries = make_entries(examples, self.input_keys)
+        _warn_of_missing_reasoning(entries)
+        unique: dict[str, Entry] = {}
+        for entry in entries:
+            unique.setdefault(entry.id, entry)
+        self.backend.add(list(unique.values()))
+        return [entry.id for entry in entries]
+
+    def delete(self, ids: Iterable[str]) -> None:
+        """Delete the examples with these ids. Unknown ids are ignored."""
+        listed: list[Any] = [ids] if isinstance(ids, str | Mapping) else list(ids)
+        if strays := [value for value in listed if not isinstance(value, str)]:
+            raise TypeError(
+                f"{strays[0]!r:.80} is not an id. add_examples returns ids, also of examples that "
+                "are there already: store.delete(store.add_examples([example]))."
+            )
+        self.backend.delete(set(listed))
+
+    def count(self) -> int:
+        """Return the number of examples."""
+        return self.backend.count()
+
+    def get_examples(self) -> list[dict[str, Any]]:
+        """Return a copy of every example, in the order they were added."""
+        return [entry.example() for entry in self.backend.pool().entries]
+
+
+def _warn_of_missing_reasoning(entries: Sequence[Entry]) -> None:
+    suspects = (entry.example() for entry in entries if '"reasoning":""' in entry.payload)
+    bare = [example for example in suspects if example.get("reasoning") == ""]
+    if bare:
+        sources = ", ".join(sorted({str(e["source"]) for e in bare if "source" in e})[:3])
+        warnings.warn(
+            f"{len(bare)} examples{f' from {sources}' if sources else ''} have no reasoning, so "
+            "they show a model only answers. Such a set is a target to evaluate on; as a pool, "
+            "use a transfer set.",
+            stacklevel=3,
+        )
