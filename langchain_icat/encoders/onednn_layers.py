@@ -3,6 +3,8 @@
 torch's own go through MKL, which is two to three times slower on AMD processors.
 """
 
+# ruff: noqa: SLF001 - the two operators are private, so `_works` tries them before any use.
+
 import platform
 from functools import partial
 
