@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from langchain_icat.datasets.catalog import DataSet
+from langchain_icat.datasets.catalog import DataSet, find_data_set
+from langchain_icat.datasets.columns import check_columns_exist, renamed
 from langchain_icat.datasets.errors import DataError, Row
-from langchain_icat.datasets.own_files import own_examples, require
+from langchain_icat.datasets.own_files import json_example, own_examples, require
 from langchain_icat.datasets.public_sets.record import NativeRecord
 from langchain_icat.datasets.questions import EvaluationQuestion, own_question
 from langchain_icat.datasets.sources import Source, lower_keys, open_source
@@ -61,6 +62,20 @@ def load_questions(
     if data_set is None or data_set.layout is None:
         return [own_question(row, name) for row in own_examples(rows, columns or {})]
     return [_public(row, data_set, data_set.layout, lambda _, gold: gold) for row in rows]
+
+
+def load_rows(
+    source: Source, *, split: str | None = None, columns: Mapping[str, str] | None = None
+) -> list[dict[str, Any]]:
+    """Return the rows of a file as they are: any columns will do, and any cell may be empty.
+
+    The arguments are those of `load_examples`. A named set gives its held-out split, as examples.
+    """
+    rows, _, data_set = open_source(source, split, columns or {}, for_evaluation=True)
+    if isinstance(source, str) and data_set and data_set.layout and find_data_set(source):
+        return [_public(row, data_set, data_set.layout, NativeRecord.example) for row in rows]
+    check_columns_exist(rows, columns or {})
+    return [renamed(Row(row.place, json_example(row)), columns or {}).values for row in rows]
 
 
 def _public(

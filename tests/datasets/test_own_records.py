@@ -3,6 +3,7 @@ from datetime import date
 import pytest
 
 from langchain_icat.datasets import EvaluationQuestion, Passage, load_examples, load_questions
+from langchain_icat.datasets.loading import load_rows
 from tests.datasets.support import refusal
 
 
@@ -106,3 +107,9 @@ def test_a_cell_holds_a_list(cell, file):
 def test_a_bad_question_is_named(fields, cause):
     message = refusal([{"question": "q", **fields}], load_questions)
     assert message.startswith(f"Example 1: {cause}")
+
+
+def test_rows_load_whatever_their_columns_and_gaps(file):
+    path = file("cases.csv", "Ticket Text,Answer,Team\nNo login,,IT\n")
+    loaded = load_rows(path, columns={"label": "team"})
+    assert loaded == [{"ticket_text": "No login", "answer": "", "label": "IT"}]
