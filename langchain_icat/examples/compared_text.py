@@ -3,28 +3,31 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
-
-from langchain_icat.examples.fields import evident_input_keys
+from langchain_icat.examples.fields import evident_input_keys, nested_inputs, value_at
+from langchain_icat.examples.turns import read_turns, split_at_question
 from langchain_icat.examples.values import json_text
 
 MAX_QUESTION_CHARACTERS = 100_000
 
 
-def compared_text(values: Mapping[str, Any], input_keys: Sequence[str] | None) -> str:
-    """Return the values of `input_keys`, else of a usual key, else of the only string."""
-    keys = input_keys or evident_input_keys(values)
+def compared_text(
+    values: Mapping[str, Any], input_keys: Sequence[str] | None, *, is_example: bool = True
+) -> str:
+    """Return the values of `input_keys`, else the evident input. Of messages, the user's last."""
+    if inputs := nested_inputs(values):
+        values = {**values, **inputs} if input_keys else inputs
+    keys = input_keys or evident_input_keys(values, is_example=is_example)
     if not keys:
         raise ValueError(
             f"Cannot tell which text to compare among the keys {list(values)}. Name it with "
             "input_keys=[...] (for index, --input-key), or call it 'question', 'input' or 'query'."
         )
-    if missing := [key for key in keys if key not in values]:
+    if missing := [key for key in keys if key not in values and value_at(values, key) is None]:
         raise ValueError(
             f"input_keys names {missing}, but the keys found are {list(values)}. "
             "Supply those keys, or change input_keys."
         )
-    return checked_question(" ".join(_as_text(values[key]) for key in keys))
+    return checked_question(" ".join(_as_text(value_at(values, key)) for key in keys))
 
 
 def checked_question(text: str) -> str:
@@ -38,15 +41,6 @@ def checked_question(text: str) -> str:
 
 
 def _as_text(value: object) -> str:
-    if isinstance(value, BaseMessage):
-        return str(value.text)
-    if isinstance(value, list) and value and all(map(_is_message, value)):
-        asked = [m for m in convert_to_messages(value) if isinstance(m, HumanMessage)]
-        return str(asked[-1].text) if asked else ""
+    if turns := read_turns(value):
+        return split_at_question(turns)[1] if isinstance(value, list | tuple) else turns[-1].text
     return "" if value is None else json_text(value)
-
-
-def _is_message(value: object) -> bool:
-    if isinstance(value, dict):
-        return value.get("role") in ("system", "user", "assistant") and "content" in value
-    return isinstance(value, BaseMessage)

@@ -1,11 +1,14 @@
-"""An example's parts, whatever its keys are called."""
+"""An example's parts, whatever its layout."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_icat.examples import fields
+from langchain_icat.examples.reply_format import render_reasoning
+from langchain_icat.examples.turns import ASSISTANT, Turn, read_turns, split_at_question, transcript
 from langchain_icat.examples.values import as_text, choices_text, json_text
+from langchain_icat.records import Step
 
 
 @dataclass(frozen=True)
@@ -19,24 +22,96 @@ class Example:
     choices: str = ""
 
 
-def read_example(values: Mapping[str, Any], input_keys: Sequence[str] = ()) -> Example:
-    """Return the parts of an example whose selector compares `input_keys`."""
-    asking = fields.input_keys_of(values, input_keys)
-    parts = (*asking, "context", "choices", "reasoning", *fields.METADATA_KEYS)
-    others = [key for key in values if key not in parts]
-    # A solution beside an answer is its reasoning, and without one it is the answer.
-    others = [key for key in others if key not in fields.REASONING_KEYS] or others
-    answering = fields.first_key(values, fields.ANSWER_KEYS) or (len(others) == 1 and others[0])
-    if not asking or not answering:
+def read_example(
+    values: Mapping[str, Any], input_keys: Sequence[str] = (), output_keys: Sequence[str] = ()
+) -> Example:
+    """Return the parts of an example whose selector has been given these keys."""
+    inputs = fields.nested_inputs(values)
+    asked = values if inputs is None else {**values, **inputs}
+    asking = fields.input_keys_of(asked, input_keys) or fields.evident_input_keys(inputs or values)
+    history, question, reply = _read_input([fields.value_at(asked, key) for key in asking])
+    if inputs is None:
+        told = {key: value for key, value in values.items() if key not in asking}
+        answering = _answer_keys(told, output_keys, has_reply=bool(reply))
+        given = [told.get("instruction"), told.get("context")]
+        if history or reply or "instruction" in asking:
+            given = [told.get("system"), told.get("history") or None, *given]
+    else:
+        outputs = values.get("outputs", values.get("reference_outputs"))
+        told = dict(outputs) if isinstance(outputs, Mapping) else {"output": outputs}
+        answering = [k for k in told if k not in fields.REASONING_KEYS] or list(told)
+        answering = [key for key in answering if told[key] is not None]
+        given = [
+            value if key == "context" else f"{key}: {_shown(value)}"
+            for key, value in inputs.items()
+            if key != "choices" and not {key, f"inputs.{key}"} & set(asking)
+        ]
+    if not asking or not (answering or reply):
         raise ValueError(
             f"Cannot tell the question and the answer among an example's keys {list(values)}. "
             "Call them 'question' and 'answer'; load_examples(..., columns=) renames keys."
         )
-    reasons = (as_text(values.get(k)).strip() for k in fields.REASONING_KEYS if k != answering)
+    answers = {key: fields.value_at(told, key) for key in answering}
+    answer = next(iter(answers.values())) if len(answers) == 1 else answers
+    turns = split_at_question(read_turns(answer))[2] if answers else reply
+    is_spoken = not answers or any(turn.speaker == ASSISTANT for turn in turns)
+    work, output = _read_reply(turns) if is_spoken else (transcript(reply), json_text(answer))
     return Example(
-        input="\n".join(as_text(values[key]) for key in asking),
-        output=json_text(values[answering]),
-        reasoning=next(filter(None, reasons), ""),
-        context=as_text(values.get("context")),
-        choices=choices_text(values.get("choices")),
+        input=question,
+        output=output,
+        reasoning=_reasoning({k: v for k, v in told.items() if k not in answering}) or work,
+        context="\n\n".join(filter(None, [*map(_shown, given), transcript(history)])),
+        choices=choices_text(asked.get("choices")),
     )
+
+
+def _read_input(values: Sequence[Any]) -> tuple[Sequence[Turn], str, Sequence[Turn]]:
+    if len(values) == 1 and (turns := read_turns(values[0])):
+        return split_at_question(turns)
+    return [], "\n".join(map(_shown, values)), []
+
+
+def _answer_keys(told: Mapping[str, Any], named: Sequence[str], has_reply: bool) -> list[str]:
+    """Return a usual key, else those `named`, else the only one that can hold the answer."""
+    if usual := fields.first_key(told, fields.ANSWER_KEYS):
+        return [usual]
+    if has_reply:
+        return []
+    present = [key for key in named if fields.value_at(told, key) is not None]
+    never = (*fields.CONTEXT_KEYS, *fields.METADATA_KEYS, "reasoning")
+    others = present or [key for key in told if key not in never]
+    # A solution beside an answer is its reasoning, and without one it is the answer.
+    unreasoned = [key for key in others if key not in fields.REASONING_KEYS] or others
+    if present:
+        return unreasoned
+    for candidates in (unreasoned, others):
+        untagged = [key for key in candidates if not fields.is_metadata(key)]
+        if len(untagged) == 1:
+            return untagged
+    return unreasoned if len(unreasoned) == 1 else []
+
+
+def _read_reply(turns: Sequence[Turn]) -> tuple[str, str]:
+    """Return the work that leads to the assistant's last words or calls, and those."""
+    end = max((n for n, turn in enumerate(turns, 1) if turn.speaker == ASSISTANT), default=0)
+    start = max(end - 1, 0)
+    while start and turns[start].is_call and turns[start - 1].is_call:
+        start -= 1
+    return transcript(turns[:start]), "\n".join(turn.text for turn in turns[start:end])
+
+
+def _reasoning(told: Mapping[str, Any]) -> str:
+    steps = told.get("steps")
+    if not told.get("reasoning") and isinstance(steps, list) and steps:
+        if all(isinstance(step, Mapping) and step.get("question") for step in steps):
+            answers = [None if s.get("answer") is None else as_text(s["answer"]) for s in steps]
+            pairs = zip(steps, answers, strict=True)
+            read = [Step(question=as_text(step["question"]), answer=a) for step, a in pairs]
+            return render_reasoning(read, as_text(told.get("rationale")))
+        if all(isinstance(step, str) for step in steps):
+            told = {**told, "solution": told.get("solution") or "\n".join(steps)}
+    return next(filter(None, (_shown(told.get(k)).strip() for k in fields.REASONING_KEYS)), "")
+
+
+def _shown(value: Any) -> str:
+    return transcript(read_turns(value)) or as_text(value)

@@ -1,10 +1,13 @@
 """Write questions and worked examples as a prompt shows them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
+from langchain_icat.examples.fields import is_metadata, nested_inputs
 from langchain_icat.examples.record import Example, read_example
 from langchain_icat.examples.reply_format import render_reply
+from langchain_icat.examples.turns import read_turns, transcript
 from langchain_icat.examples.values import json_text
 
 
@@ -22,10 +25,25 @@ def example_turns(example: Example) -> tuple[str, str]:
 
 
 def render_example(example: Mapping[str, Any]) -> str:
-    """Return a transfer example in the reply format, and any other as a line for each key."""
-    if "question" in example and "reasoning" in example and "answer" in example:
+    """Return a transfer example in the reply format, and any other as a line for each key.
+
+    Messages become a transcript, with each tool call and its result.
+    """
+    if "question" in example and "answer" in example and example.keys() & {"reasoning", "steps"}:
         return "\n".join(example_turns(read_example(example)))
-    return "\n".join(f"{key}: {json_text(value)}" for key, value in example.items())
+    items = list(example.items())
+    if inputs := nested_inputs(example):
+        outputs = example.get("outputs") or {}
+        named = outputs.items() if isinstance(outputs, Mapping) else [("outputs", outputs)]
+        items = [*inputs.items(), *named]
+    spoken = [transcript(read_turns(value)) for _, value in items]
+    lines = [
+        said or f"{key}: {json_text(value)}"
+        for (key, value), said in zip(items, spoken, strict=True)
+        if said or key == "system" or not (any(spoken) and is_metadata(key))
+    ]
+    # An agent's outputs begin with its inputs.
+    return "\n".join(a for a, b in pairwise([*lines, ""]) if not b.startswith(f"{a}\n"))
 
 
 def render_examples(

@@ -24,13 +24,19 @@ def as_text(value: Any) -> str:
     return json_text(value) if isinstance(value, dict | list | tuple | bool) else str(value)
 
 
-def choices_text(choices: Any) -> str:
-    """Return a line for each choice, with a letter unless `choices` maps labels to them."""
+def labelled_choices(choices: Any) -> dict[str, str]:
+    """Return each choice by its label: a letter, unless `choices` maps labels to them."""
     if choices is None or isinstance(choices, str):
-        return choices or ""
+        return {}
     if not isinstance(choices, Mapping | list | tuple):
         raise TypeError(f"choices={choices!r:.60} must be a list, such as ['red', 'green'].")
     if not isinstance(choices, Mapping):
         labels = ascii_uppercase if len(choices) <= 26 else range(1, len(choices) + 1)
         choices = dict(zip(labels, choices, strict=False))
-    return "\n".join(f"({label}) {as_text(choice)}" for label, choice in choices.items())
+    return {str(label): as_text(choice) for label, choice in choices.items()}
+
+
+def choices_text(choices: Any) -> str:
+    """Return a text as it is, and otherwise a line for each choice."""
+    lines = (f"({label}) {choice}" for label, choice in labelled_choices(choices).items())
+    return choices if isinstance(choices, str) else "\n".join(lines)

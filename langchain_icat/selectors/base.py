@@ -202,7 +202,7 @@ class StoreSelector(BaseExampleSelector):
         if not isinstance(question, Mapping):
             raise TypeError(f"The question is {question!r:.60}. Give a string or a dict.")
         is_read = self.exclude_question or self._depends_on_question()
-        return compared_text(question, self.input_keys) if is_read else ""
+        return compared_text(question, self.input_keys, is_example=False) if is_read else ""
 
     def _depends_on_question(self) -> bool:
         return True

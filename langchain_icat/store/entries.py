@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from langchain_icat.examples.compared_text import compared_text
-from langchain_icat.examples.validation import json_example
+from langchain_icat.examples.validation import MESSAGE_MARK, json_example, with_messages
 
 MAX_EXAMPLE_CHARACTERS = 1_000_000
 
@@ -22,12 +22,10 @@ class Entry(NamedTuple):
     def example(self) -> dict[str, Any]:
         """Return a new copy of the example."""
         example: dict[str, Any] = json.loads(self.payload)
-        return example
+        return with_messages(example) if MESSAGE_MARK in self.payload else example
 
 
-def make_entries(
-    examples: Iterable[Mapping[str, Any]], input_keys: Sequence[str] | None
-) -> list[Entry]:
+def make_entries(examples: Iterable[object], input_keys: Sequence[str] | None) -> list[Entry]:
     """Return an entry for each example, or raise for the first that cannot be stored."""
     if isinstance(examples, str | Mapping):
         raise TypeError(
@@ -36,20 +34,22 @@ def make_entries(
         )
     entries = []
     for number, example in enumerate(examples):
-        if not isinstance(example, Mapping):
-            raise TypeError(f"examples[{number}] is {reprlib.repr(example)}. Give a dict.")
         try:
-            entries.append(_make_entry(dict(example), input_keys))
-        except ValueError as error:
-            raise ValueError(f"examples[{number}]: {error}") from None
+            entries.append(_make_entry(example, input_keys))
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"examples[{number}]: {error}") from None
     return entries
 
 
-def _make_entry(example: dict[str, Any], input_keys: Sequence[str] | None) -> Entry:
-    example = json_example(example, max_characters=MAX_EXAMPLE_CHARACTERS, exact=True)
+def _make_entry(given: object, input_keys: Sequence[str] | None) -> Entry:
+    example = json_example(given, max_characters=MAX_EXAMPLE_CHARACTERS, exact=True)
     text = compared_text(example, input_keys)
     if not text.strip():
         raise ValueError(f"The text to compare is empty in {reprlib.repr(example)}. Fill it in.")
     canonical = json.dumps(example, sort_keys=True, separators=(",", ":"))
     digest = hashlib.sha256(canonical.encode()).hexdigest()[:32]
-    return Entry(digest, text, json.dumps(example, separators=(",", ":")))
+    entry = Entry(digest, text, json.dumps(example, separators=(",", ":")))
+    if MESSAGE_MARK in entry.payload:
+        entry.example()  # Raises now if a message could not be made again.
+    return entry

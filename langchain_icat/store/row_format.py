@@ -42,12 +42,21 @@ def read_row(row_id: str, metadata: Mapping[str, Any] | None, keys: Sequence[str
     """Return the entry that `row_metadata` described."""
     payload = "".join((metadata or {}).get(f"json.{n}", "") for n in range(_MAX_PARTS))
     try:
-        return Entry(row_id, compared_text(json.loads(payload), keys), payload)
+        return Entry(row_id, _stored_text(json.loads(payload), keys), payload)
     except ValueError as error:
         raise ValueError(
             f"Row {row_id!r} was not written by langchain-icat. Remove it with "
             f"store.delete([{row_id!r}]), and add examples with store.add_examples."
         ) from error
+
+
+def _stored_text(example: dict[str, Any], keys: Sequence[str] | None) -> str:
+    try:
+        return compared_text(example, keys)
+    except ValueError:
+        # Format 1 may hold an example whose only string is an id or a tag, and it must open.
+        [text] = [value for value in example.values() if isinstance(value, str)]
+        return text
 
 
 def write_batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:

@@ -1,0 +1,219 @@
+"""The layouts that people keep: what is compared, and what the prompt shows."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from langchain_core.load import dumpd
+from langchain_core.messages import (
+    AIMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+    messages_to_dict,
+)
+from langchain_core.prompts import (
+    ChatPromptTemplate,
+    FewShotChatMessagePromptTemplate,
+    MessagesPlaceholder,
+)
+
+from langchain_icat import ChromaExampleStore, FTDExampleSelector, create_few_shot_prompt
+from langchain_icat.examples.compared_text import compared_text
+from langchain_icat.examples.record import Example, read_example
+from langchain_icat.examples.rendering import render_example
+from tests.store.support import WordEncoder
+
+Q, A = "Where is Oslo?", "In Norway."
+CHAT = [{"role": "user", "content": Q}, {"role": "assistant", "content": A}]
+MESSAGES = [HumanMessage(Q), AIMessage(A)]
+SHARED = [{"from": "human", "value": Q}, {"from": "gpt", "value": A}]
+LAYOUTS = [
+    {"id": "ex-1", "messages": CHAT},
+    {"ref": "ex-1", "dialog": MESSAGES},
+    {"messages": [("human", Q), ("ai", A)], "language": "English"},
+    {"messages": [{"role": "User", "content": [{"type": "text", "text": Q}]}, CHAT[1]]},
+    {"messages": messages_to_dict(MESSAGES)},
+    {"messages": dumpd(MESSAGES)},
+    {"messages": [message.model_dump() for message in MESSAGES]},
+    {"conversations": SHARED, "tools": "[]"},
+    {"prompt": CHAT[:1], "completion": CHAT[1:]},
+    {"input": Q, "output": [AIMessage(A)]},
+    {"id": "ex-1", "inputs": {"question": Q}, "outputs": {"answer": A}, "name": "first"},
+    {"inputs": {"ticket": Q}, "outputs": {"reply": A}, "metadata": {"split": "train"}},
+    {"inputs": {"messages": CHAT[:1]}, "outputs": {"messages": CHAT}},
+    {"instruction": Q, "input": "", "output": A},
+    {"instruction": Q, "context": "", "response": A, "category": "open"},
+    {"prompt": Q, "completion": A},
+    {"text": Q, "label": A, "user_id": "u7", "tenant": "acme"},
+    {"input": Q, "sql": A, "db_id": "world", "topic": "places"},
+    (Q, A),
+    [Q, A],
+    MESSAGES,
+]
+
+
+def selector_of(*examples, **options):
+    return FTDExampleSelector.from_examples(examples, encoder=WordEncoder(), **options)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_layout_selects_by_the_users_text_and_reaches_the_prompt(layout):
+    selector = selector_of(layout, {"question": "What is two and two?", "answer": "4"}, k=1)
+    [(example, distance)] = selector.select_with_scores(Q)
+    assert distance < 0.05
+    assert read_example(example) == Example(Q, A)
+    assert f"Question: {Q}\n[Final Answer]: {A}\n" in create_few_shot_prompt(selector).format(
+        question=Q
+    )
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"messages": [HumanMessage(Q)], "language": "French"},
+        {"messages": [("system", "Be brief."), ("user", Q)], "tone": "dry"},
+        {"messages": [{"role": "developer", "content": "Hi"}, *CHAT], "session_id": "s"},
+        {"messages": [*MESSAGES, ToolMessage("3", tool_call_id="1")], "tone": "dry"},
+        {"messages": [HumanMessage("Hi"), AIMessage("Hello")], "user_input": Q},
+        {"messages": [], "ticket": Q},
+        {"history": [HumanMessage("Hi")], "ticket": Q},
+        {"topic": Q},
+        {"ticket": Q, "context": "A map."},
+    ],
+)
+def test_the_users_text_is_found_among_a_prompts_variables(variables):
+    assert compared_text(variables, None, is_example=False) == Q
+
+
+@pytest.mark.parametrize(
+    "unclear",
+    [
+        {"id": "ex-1", "x": 3},
+        {"exampleId": "ex-1", "turns": [{"who": "me", "said": Q}]},
+        {"language": "French", "turns": [Q, A]},
+        {"source": "Bonjour", "english": "Hello"},
+        {"id": "ex-1", "inputs": {"premise": Q, "hypothesis": A}},
+    ],
+)
+def test_an_id_or_a_tag_is_never_compared(unclear):
+    with pytest.raises(ValueError, match="input_keys"):
+        selector_of(unclear)
+
+
+def test_an_instruction_is_part_of_the_input():
+    alpaca = {"instruction": "Put into French", "input": "cat", "output": "chat"}
+    assert read_example(alpaca) == Example("Put into French\ncat", "chat")
+    assert compared_text(alpaca, None) == "Put into French cat"
+    assert read_example(alpaca, ["input"]) == Example("cat", "chat", context="Put into French")
+
+
+def test_what_the_store_accepts_the_prompt_shows():
+    assert read_example({"ticket": "hi", "label": 3}) == Example("hi", "3")
+    assert read_example({"ticket": "hi", "query": "SELECT 1"}, ["ticket"]).output == "SELECT 1"
+    unclear = {"input": "hi", "sql": "SELECT 1", "author": "x"}
+    assert read_example(unclear, output_keys=["sql"]).output == "SELECT 1"
+    with pytest.raises(ValueError, match="'sql', 'author'"):
+        read_example(unclear)
+
+
+@pytest.mark.parametrize(
+    "data", [[["model", "T5"]], [["user", "ann"]], {"from": "bot", "value": 3}]
+)
+def test_data_that_resembles_messages_stays_data(data):
+    assert read_example({"question": Q, "answer": data}).output == json.dumps(data)
+
+
+def test_nested_inputs_and_outputs_are_shown_whole():
+    example = {
+        "inputs": {"ticket": Q, "schema": "city(name)"},
+        "outputs": {"reasoning": "Look it up.", "sql": "SELECT 1", "rows": 1},
+    }
+    expected = Example(Q, '{"sql": "SELECT 1", "rows": 1}', "Look it up.", "schema: city(name)")
+    for keys in (["ticket"], ["inputs.ticket"]):
+        assert compared_text(example, keys) == Q
+        assert read_example(example, keys) == expected
+
+
+def test_earlier_turns_and_the_system_prompt_are_the_context():
+    earlier = [SystemMessage("Be brief."), HumanMessage("Hi"), AIMessage("Hello")]
+    assert read_example({"messages": [*earlier, *MESSAGES]}) == Example(
+        Q, A, context="System: Be brief.\nUser: Hi\nAssistant: Hello"
+    )
+
+
+def test_dumped_steps_are_the_reasoning():
+    dumped = {"question": Q, "steps": [{"question": "What is it?", "answer": "A city"}]}
+    assert render_example({**dumped, "rationale": "", "answer": A}) == (
+        f"Question: {Q}\n[Question 1]: What is it?\n[Answer 1]: A city\n[Final Answer]: {A}"
+    )
+
+
+CALL = {"name": "locate", "args": {"city": "Oslo"}, "id": "1"}
+CALLED = {"name": "locate", "arguments": '{"city":"Oslo"}'}
+TRAJECTORY = [
+    HumanMessage(Q, id="first"),
+    AIMessage("", tool_calls=[CALL]),
+    ToolMessage("Norway", tool_call_id="1", artifact={"rows": [1]}, status="error"),
+    AIMessage(A),
+]
+USE = {"type": "tool_use", "id": "1", "name": "locate", "input": {"city": "Oslo"}}
+
+
+@pytest.mark.parametrize(
+    "middle",
+    [
+        TRAJECTORY[1:3],
+        [
+            {"role": "assistant", "tool_calls": [{"id": "1", "function": CALLED}]},
+            {"role": "tool", "content": "Norway"},
+        ],
+        [
+            {"role": "assistant", "content": None, "function_call": CALLED},
+            {"role": "function", "name": "locate", "content": "Norway"},
+        ],
+        [
+            {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm"}, USE]},
+            {"role": "user", "content": [{"type": "tool_result", "content": "Norway"}]},
+        ],
+        [AIMessage([USE], tool_calls=[CALL]), ("tool", "Norway")],
+        [
+            {"from": "function_call", "value": json.dumps(CALLED)},
+            {"from": "observation", "value": "Norway"},
+        ],
+    ],
+)
+def test_a_tool_call_reads_the_same_in_every_spelling(middle):
+    example = {"id": "ex-1", "messages": [CHAT[0], *middle, CHAT[1]]}
+    work = 'Assistant calls locate({"city": "Oslo"})\nTool: Norway'
+    assert compared_text(example, None) == Q
+    assert render_example(example) == f"User: {Q}\n{work}\nAssistant: {A}"
+    assert read_example(example) == Example(Q, A, work)
+    assert read_example({"messages": [CHAT[0], *middle]}).output == 'locate({"city": "Oslo"})'
+
+
+def test_messages_come_back_as_messages_from_a_store(tmp_path):
+    examples = [{"messages": TRAJECTORY}, {"messages": [("human", "Hi"), ("ai", "Hello")]}]
+    ChromaExampleStore(tmp_path, encoder=WordEncoder()).add_examples(examples)
+    store = ChromaExampleStore(tmp_path, encoder=WordEncoder())
+    assert store.get_examples() == examples
+    shots = FewShotChatMessagePromptTemplate(
+        example_selector=FTDExampleSelector(store, k=1),
+        example_prompt=ChatPromptTemplate([MessagesPlaceholder("messages")]),
+    )
+    assert shots.format_messages(input=Q) == TRAJECTORY
+
+
+@given(st.text(), st.dictionaries(st.text(), st.text() | st.integers() | st.none(), max_size=3))
+def test_any_call_comes_back_exactly(text, arguments):
+    example = {
+        "messages": [HumanMessage(Q), AIMessage(text, tool_calls=[CALL | {"args": arguments}])]
+    }
+    assert selector_of(example).store.get_examples() == [example]
+
+
+@pytest.mark.parametrize("stray", [("human", "Hi"), "Hi", (1, 2, 3), HumanMessage("Hi")])
+def test_what_is_no_example_is_refused(stray):
+    with pytest.raises(TypeError, match=r"examples\[0\].*not an example"):
+        selector_of(stray)
