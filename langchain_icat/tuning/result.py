@@ -1,0 +1,84 @@
+"""What tuning produced, and its stored form."""
+
+import hashlib
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from langchain_icat.tuning.report import Method, TuningReport
+from langchain_icat.tuning.space import Floats, Space
+from langchain_icat.tuning.terms import Vocabulary
+
+_HEADER = b"icat-tuning 0\n"
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The method that won on a pool and, if that is `"tuned"`, the space that was learned."""
+
+    report: TuningReport
+    space: Space | None = None
+
+    candidates = 48
+    """How many of the nearest examples `arrange` wants to see."""
+
+    @property
+    def method(self) -> Method:
+        """`"tuned"`, or the fixed distance to fall back on."""
+        return self.report.winner
+
+    @property
+    def reason(self) -> str:
+        """Why `method` was chosen, in a sentence."""
+        return self.report.reason
+
+    def vectors(
+        self, texts: Sequence[str], encoded: Sequence[Floats], outputs: Sequence[str] | None = None
+    ) -> Floats:
+        """Return a row for each text. Squared Euclidean distance ranks them.
+
+        Args:
+            texts: Questions, or the inputs of examples.
+            encoded: One (tokens, layers, dimensions) array for each text.
+            outputs: The examples' outputs, empty where there is none. Omit it for questions.
+        """
+        if self.space is None:
+            raise ValueError(f"Nothing was learned, so select by {self.method}. {self.reason}")
+        rows = zip(texts, encoded, outputs or [""] * len(texts), strict=True)
+        return np.array([self.space.vector(*row) for row in rows], dtype=np.float32)
+
+    def arrange(
+        self, question: str, inputs: Sequence[str], outputs: Sequence[str], distances: ArrayLike
+    ) -> list[int]:
+        """Return the positions of all the candidates, in the order in which to take them."""
+        nearest = np.argsort(distances, kind="stable").tolist()
+        return sorted(nearest, key=lambda position: inputs[position] != question)
+
+    def to_bytes(self) -> bytes:
+        """Return the tuning as JSON and arrays of numbers, under a version and a checksum."""
+        fields, arrays = {"report": self.report.as_dict()}, {}
+        if space := self.space:
+            fields["terms"] = {"input": space.input_terms.terms, "form": space.form_terms.terms}
+            arrays = space.arrays
+        file = io.BytesIO()
+        text = np.frombuffer(json.dumps(fields).encode(), dtype=np.uint8)
+        np.savez(file, allow_pickle=False, fields=text, **arrays)
+        return _HEADER + hashlib.sha256(file.getvalue()).digest() + file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Tuning":
+        """Undo `to_bytes`, or raise a `ValueError`."""
+        digest, body = data[len(_HEADER) :][:32], data[len(_HEADER) + 32 :]
+        if not data.startswith(_HEADER) or hashlib.sha256(body).digest() != digest:
+            raise ValueError("The stored tuning is damaged, or of another version. Tune again.")
+        arrays = dict(np.load(io.BytesIO(body), allow_pickle=False))
+        fields = json.loads(arrays.pop("fields").tobytes())
+        report = TuningReport.from_dict(fields["report"])
+        if not arrays:
+            return cls(report)
+        terms = fields["terms"]
+        return cls(report, Space(Vocabulary(terms["input"]), Vocabulary(terms["form"]), arrays))
