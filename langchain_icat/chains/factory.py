@@ -9,11 +9,11 @@ from langchain_core.runnables import Runnable, RunnableSerializable
 from langchain_icat.chains.answering import Recovery
 from langchain_icat.chains.grounded import Grounding
 from langchain_icat.chains.huggingface import adapt_pipeline
+from langchain_icat.chains.icat_chain import ICATChain
 from langchain_icat.chains.inputs import ChainInput
 from langchain_icat.chains.model_wrappers import Model, map_models
 from langchain_icat.chains.paper_settings import with_paper_settings
-from langchain_icat.chains.prompting import Prompter, Template, has_own_examples
-from langchain_icat.chains.runnable import ICATChain
+from langchain_icat.chains.prompt_builder import Prompter, Template, has_own_examples
 from langchain_icat.datasets import load_examples
 from langchain_icat.options import estimate_tokens, whole_number
 from langchain_icat.records import ICATResult
@@ -69,10 +69,8 @@ def create_icat_chain(
         )
     if max_prompt_tokens is not None:
         whole_number(max_prompt_tokens, "max_prompt_tokens", 1)
-    samples, max_steps = (
-        whole_number(samples, "samples", 1),
-        whole_number(max_steps, "max_steps", 1),
-    )
+    samples = whole_number(samples, "samples", 1)
+    max_steps = whole_number(max_steps, "max_steps", 1)
     count_tokens = count_tokens or estimate_tokens
     keys = compared_keys(selector)
     prompter = Prompter(retriever is not None, prompt, max_prompt_tokens, count_tokens, keys)
@@ -83,14 +81,13 @@ def create_icat_chain(
         selector = None
     elif selector is None:
         selector = FTDExampleSelector.from_examples(load_examples("starter"))
+    grounding = None if retriever is None else Grounding(retriever, max_steps, prompter, recovery)
     return ICATChain(
         model=model,
         selector=selector,
         prompter=prompter,
         recovery=recovery,
-        grounding=None
-        if retriever is None
-        else Grounding(retriever, max_steps, prompter, recovery),
+        grounding=grounding,
         samples=samples,
     )
 

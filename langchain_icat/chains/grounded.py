@@ -9,10 +9,10 @@ from langchain_core.runnables import Runnable
 from langchain_icat.chains.answering import FINAL_LINE_REQUEST, Recovery, conclude
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.effects import Ask, Call, Plan, Show
-from langchain_icat.chains.hops import hop_exchange, read_turn
+from langchain_icat.chains.hop_dialogue import hop_exchange, read_turn
 from langchain_icat.chains.inputs import Question
-from langchain_icat.chains.prompting import Prompter
-from langchain_icat.chains.sub_answers import as_documents, fitted_reading, read_sub_answer
+from langchain_icat.chains.passage_reading import as_documents, fitted_reading, read_sub_answer
+from langchain_icat.chains.prompt_builder import Prompter
 from langchain_icat.parsing import MissingAnswerError, RefusalError, TruncatedReplyError
 from langchain_icat.parsing.endings import EndingKind, find_ending
 from langchain_icat.parsing.thoughts import visible_text

@@ -10,8 +10,8 @@ from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import run_in_executor
 
+from langchain_icat.chains.arriving_reply import chunk_text, token_usage
 from langchain_icat.chains.model_wrappers import Model
-from langchain_icat.chains.replies import chunk_text, token_usage
 
 
 def text_pipeline(model: Model) -> Any:

@@ -1,8 +1,7 @@
 """Carry out a plan, with or without an event loop."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -10,9 +9,9 @@ from langchain_core.messages.ai import UsageMetadata, add_usage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import get_executor_for_config
 
+from langchain_icat.chains.arriving_reply import ArrivingReply
 from langchain_icat.chains.effects import Ask, Call, Effect, Gather, Plan, Show
 from langchain_icat.chains.model_wrappers import Model, retries
-from langchain_icat.chains.replies import ArrivingReply, chunk_text
 from langchain_icat.records import ICATResult
 
 
@@ -39,24 +38,15 @@ class Run:
         self._config = config
         self._usages: list[UsageMetadata] = []
 
-    def results(self, plan: Plan[ICATResult], *, streaming: bool) -> Iterator[ICATResult]:
-        """Yield the partial results, if streaming, and then the final one."""
-        progress = _Progress(plan)
-        yield from self._carry_out(progress, streaming)
-        yield self._with_usage(progress.outcome)
+    def with_usage(self, plan: Plan[ICATResult]) -> Plan[ICATResult]:
+        """Return the plan, with the tokens of all its requests in its result."""
+        result = yield from plan
+        usage = reduce(add_usage, self._usages) if self._usages else None
+        return result.model_copy(update={"usage": usage})
 
-    async def aresults(
-        self, plan: Plan[ICATResult], *, streaming: bool
-    ) -> AsyncIterator[ICATResult]:
-        """The async twin of `results`."""
-        progress = _Progress(plan)
-        async with aclosing(self._acarry_out(progress, streaming)) as partials:
-            async for partial in partials:
-                yield partial
-        yield self._with_usage(progress.outcome)
-
-    def _carry_out(self, progress: _Progress, streaming: bool) -> Iterator[ICATResult]:
-        for effect in progress:
+    def results(self, plan: Plan[Any], streaming: bool = False) -> Iterator[Any]:
+        """Yield the partial results, if streaming, and then what the plan returns."""
+        for effect in (progress := _Progress(plan)):
             match effect:
                 case Call(runnable, value):
                     progress.outcome = runnable.invoke(value, self._config)
@@ -65,22 +55,21 @@ class Run:
                     if streaming and watch:
                         with reply.forgiving_first_failure(retries(self._model)):
                             for chunk in self._model.stream(prompt, reply.config):
-                                reply.chunks.append(chunk)
-                                if partial := watch(chunk_text(chunk)):
+                                if partial := watch(reply.add(chunk)):
                                     yield partial
                     if not reply.chunks:
-                        reply.chunks.append(self._model.invoke(prompt, reply.config))
+                        reply.add(self._model.invoke(prompt, reply.config))
                     progress.outcome = reply.finish()
                 case Show(result) if streaming:
                     yield result
                 case Gather(plans):
                     with get_executor_for_config(self._config) as executor:
-                        progress.outcome = list(executor.map(self._outcome, plans))
+                        progress.outcome = list(executor.map(next, [*map(self.results, plans)]))
+        yield progress.outcome
 
-    async def _acarry_out(
-        self, progress: _Progress, streaming: bool
-    ) -> AsyncGenerator[ICATResult, None]:
-        for effect in progress:
+    async def aresults(self, plan: Plan[Any], streaming: bool = False) -> AsyncIterator[Any]:
+        """The async twin of `results`."""
+        for effect in (progress := _Progress(plan)):
             match effect:
                 case Call(runnable, value):
                     progress.outcome = await runnable.ainvoke(value, self._config)
@@ -89,38 +78,28 @@ class Run:
                     if streaming and watch:
                         with reply.forgiving_first_failure(retries(self._model)):
                             async for chunk in self._model.astream(prompt, reply.config):
-                                reply.chunks.append(chunk)
-                                if partial := watch(chunk_text(chunk)):
+                                if partial := watch(reply.add(chunk)):
                                     yield partial
                     if not reply.chunks:
-                        reply.chunks.append(await self._model.ainvoke(prompt, reply.config))
+                        reply.add(await self._model.ainvoke(prompt, reply.config))
                     progress.outcome = reply.finish()
                 case Show(result) if streaming:
                     yield result
                 case Gather(plans):
-                    progress.outcome = await self._aoutcomes(plans)
+                    progress.outcome = await self._agather(plans)
+        yield progress.outcome
 
-    def _outcome(self, plan: Plan[Any]) -> Any:
-        progress = _Progress(plan)
-        list(self._carry_out(progress, streaming=False))
-        return progress.outcome
-
-    async def _aoutcomes(self, plans: Sequence[Plan[Any]]) -> list[Any]:
+    async def _agather(self, plans: Sequence[Plan[Any]]) -> list[Any]:
         limit = asyncio.Semaphore(self._config.get("max_concurrency") or len(plans))
 
-        async def outcome(progress: _Progress) -> Any:
+        async def outcome(plan: Plan[Any]) -> Any:
             async with limit:
-                await anext(self._acarry_out(progress, streaming=False), None)
-            return progress.outcome
+                return [result async for result in self.aresults(plan)][-1]
 
-        tasks = [asyncio.create_task(outcome(_Progress(plan))) for plan in plans]
+        tasks = [asyncio.create_task(outcome(plan)) for plan in plans]
         try:
             return await asyncio.gather(*tasks)
         finally:
             # After one has failed, the others would go on spending.
             for task in tasks:
                 task.cancel()
-
-    def _with_usage(self, result: ICATResult) -> ICATResult:
-        usage = reduce(add_usage, self._usages) if self._usages else None
-        return result.model_copy(update={"usage": usage})

@@ -9,9 +9,9 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
+from langchain_icat.chains.arriving_reply import ArrivingReply
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.model_wrappers import Model
-from langchain_icat.chains.replies import ArrivingReply
 from langchain_icat.journal.run_folder import Log
 
 

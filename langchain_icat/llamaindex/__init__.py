@@ -8,7 +8,7 @@ except ImportError as error:
         "package with it, or run: pip install llama-index-core"
     ) from error
 
-from langchain_icat.llamaindex.prompts import ICATOutputParser, create_examples_mapping
+from langchain_icat.llamaindex.prompt_hooks import ICATOutputParser, create_examples_mapping
 from langchain_icat.llamaindex.query_engine import ICATQueryEngine
 
 __all__ = ["ICATOutputParser", "ICATQueryEngine", "create_examples_mapping"]

@@ -15,8 +15,8 @@ from llama_index.core.llms import LLM, ChatMessage, ChatResponse, CustomLLM
 from llama_index.core.schema import MetadataMode, NodeWithScore
 from pydantic import Field, InstanceOf
 
+from langchain_icat.chains.arriving_reply import token_usage
 from langchain_icat.chains.conversation import Conversation
-from langchain_icat.chains.replies import token_usage
 
 _ROLES = {"system": "system", "human": "user", "ai": "assistant"}
 _ENDING_FIELDS = ("finish_reason", "stop_reason", "stopReason", "done_reason")

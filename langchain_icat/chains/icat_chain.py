@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.messages import AnyMessage
-from langchain_core.runnables import RunnableConfig, RunnableLambda, RunnableSerializable
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, RunnableSerializable
 from langchain_core.runnables.config import run_in_executor
 from langchain_core.runnables.utils import ConfigurableFieldSpec, get_unique_config_specs
 from pydantic import ConfigDict, InstanceOf, SkipValidation
@@ -18,7 +18,7 @@ from langchain_icat.chains.grounded import Grounding
 from langchain_icat.chains.inputs import ChainInput, Question
 from langchain_icat.chains.model_wrappers import Model
 from langchain_icat.chains.plan_executor import Run
-from langchain_icat.chains.prompting import Prompter
+from langchain_icat.chains.prompt_builder import Prompter
 from langchain_icat.chains.voting import vote
 from langchain_icat.records import ICATResult
 from langchain_icat.selectors.any_selector import (
@@ -57,74 +57,28 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
         return get_unique_config_specs(spec for part in parts for spec in part.config_specs)
 
     def invoke(
-        self,
-        input: ChainInput,
-        config: RunnableConfig | None = None,
-        *,
-        encoded: Encoded | None = None,
-        **kwargs: Any,
+        self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> ICATResult:
         """Answer a question. Keyword arguments go to the model."""
-
-        def answer(given: ChainInput, run_manager: object, config: RunnableConfig) -> ICATResult:
-            return next(
-                self._run(config, kwargs).results(self._plan(given, encoded), streaming=False)
-            )
-
-        return self._call_with_config(answer, input, config)
+        return self._answerer(False, **kwargs).invoke(input, config)
 
     async def ainvoke(
-        self,
-        input: ChainInput,
-        config: RunnableConfig | None = None,
-        *,
-        encoded: Encoded | None = None,
-        **kwargs: Any,
+        self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> ICATResult:
         """The async twin of `invoke`."""
-
-        async def answer(
-            given: ChainInput, run_manager: object, config: RunnableConfig
-        ) -> ICATResult:
-            results = self._run(config, kwargs).aresults(
-                self._plan(given, encoded), streaming=False
-            )
-            [result] = [result async for result in results]
-            return result
-
-        return await self._acall_with_config(answer, input, config)
+        return await self._answerer(False, **kwargs).ainvoke(input, config)
 
     def stream(
         self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[ICATResult]:
         """Yield the result so far after each line or step, and then the whole."""
+        return self._answerer(True, **kwargs).stream(input, config)
 
-        def answer(
-            given: Iterator[ChainInput], run_manager: object, config: RunnableConfig
-        ) -> Iterator[ICATResult]:
-            for question in given:
-                yield from self._run(config, kwargs).results(self._plan(question), streaming=True)
-
-        yield from self._transform_stream_with_config(iter([input]), answer, config)
-
-    async def astream(
+    def astream(
         self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[ICATResult]:
         """The async twin of `stream`."""
-
-        async def only_input() -> AsyncIterator[ChainInput]:
-            yield input
-
-        async def answer(
-            given: AsyncIterator[ChainInput], run_manager: object, config: RunnableConfig
-        ) -> AsyncIterator[ICATResult]:
-            async for question in given:
-                run = self._run(config, kwargs)
-                async for result in run.aresults(self._plan(question), streaming=True):
-                    yield result
-
-        async for result in self._atransform_stream_with_config(only_input(), answer, config):
-            yield result
+        return self._answerer(True, **kwargs).astream(input, config)
 
     def batch(
         self,
@@ -145,8 +99,22 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
         encoded = await run_in_executor(None, self._encoded, inputs)
         return await super().abatch(inputs, config, encoded=encoded, **kwargs)
 
-    def _run(self, config: RunnableConfig, model_options: dict[str, Any]) -> Run:
-        return Run(self.model.bind(**model_options) if model_options else self.model, config)
+    def _answerer(
+        self, streaming: bool, encoded: Encoded | None = None, **model_options: Any
+    ) -> Runnable[ChainInput, ICATResult]:
+        """Return one call's work as a Runnable, which sees to callbacks and the config."""
+        model = self.model.bind(**model_options) if model_options else self.model
+
+        def answer(given: ChainInput, config: RunnableConfig) -> Iterator[ICATResult]:
+            run = Run(model, config)
+            yield from run.results(run.with_usage(self._plan(given, encoded)), streaming)
+
+        async def aanswer(given: ChainInput, config: RunnableConfig) -> AsyncIterator[ICATResult]:
+            run = Run(model, config)
+            async for result in run.aresults(run.with_usage(self._plan(given, encoded)), streaming):
+                yield result
+
+        return RunnableLambda(answer, aanswer, name=self.get_name())  # type: ignore[arg-type]
 
     def _plan(self, given: ChainInput, encoded: Encoded | None = None) -> Plan[ICATResult]:
         question = self.prompter.read(given)

@@ -13,7 +13,7 @@ from langchain_core.prompts import (
 )
 
 from langchain_icat.chains.conversation import Conversation
-from langchain_icat.chains.hops import HOP_INSTRUCTION, hop_turns
+from langchain_icat.chains.hop_dialogue import HOP_INSTRUCTION, hop_turns
 from langchain_icat.chains.inputs import Question, read_question
 from langchain_icat.examples.fields import QUESTION_KEYS
 from langchain_icat.examples.record import read_example

@@ -40,6 +40,11 @@ class ArrivingReply:
         self.config = merge_configs(config, {"callbacks": [self._end]})
         self.chunks: list[Any] = []
 
+    def add(self, chunk: object) -> str:
+        """Keep a chunk, and return its text."""
+        self.chunks.append(chunk)
+        return chunk_text(chunk)
+
     @contextmanager
     def forgiving_first_failure(self, forgive: bool) -> Iterator[None]:
         """Let a stream fail before its first chunk, since `with_retry` retries only `invoke`."""
