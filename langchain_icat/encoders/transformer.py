@@ -1,29 +1,36 @@
 """Turn texts into token vectors."""
 
-import hashlib
-import threading
+import copy
+import json
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from logging import ERROR
+from collections.abc import Sequence
+from contextvars import ContextVar
+from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from langchain_icat.encoders.checkpoint import (
+    Checkpoint,
+    cached_commit,
+    find_checkpoint,
+    local_folder,
+)
 from langchain_icat.encoders.masking import without_names
+from langchain_icat.encoders.unknown_text import unreadable_script
+
+if TYPE_CHECKING:
+    from langchain_icat.encoders.loaded_model import LoadedModel
+    from langchain_icat.encoders.parts import Tokenizer
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-# Padded tokens in one pass: on a CPU, larger batches fall out of cache and run slower.
-_CPU_BATCH_TOKENS = 512
-_GPU_BATCH_TOKENS = 32_768
-# For models that state no window, such as T5.
-_FALLBACK_WINDOW = 512
-# Loading switches logging settings, and a fast tokenizer fails if two threads configure it at once.
-_LOCK = threading.Lock()
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_LEAST_WINDOW = 8
+# Set while the texts are the package's own, of which a user needs no warning.
+PROBING = ContextVar("probing", default=False)
 
 
 class TokenEncoder(Protocol):
@@ -44,12 +51,16 @@ class TransformerEncoder:
 
     Args:
         name: A model on the Hugging Face Hub, or a folder.
-        revision: A branch, tag or commit on the Hub.
+        revision: A branch, tag or commit on the Hub. By default the commit that a store has
+            recorded, else the one in this machine's cache, else the newest.
         device: Where the model and the search run, such as `"cuda"`.
         layer: The hidden layer to read: 0 is the embeddings, -1 the last.
-        window: The most tokens to encode, special ones included. By default the model's limit.
+        window: The most tokens to encode, special ones included. By default all that the model
+            can take. `"max_seq_length"` is the shorter limit that sentence-transformers uses.
         mask_names: Read capitalised names as X, which suits multi-hop questions. The examples
             themselves do not change.
+        prefix: What the model expects before each text, such as e5's `"query: "`. Its own
+            tokens are left out of the result.
     """
 
     def __init__(
@@ -59,17 +70,23 @@ class TransformerEncoder:
         revision: str | None = None,
         device: str = "cpu",
         layer: int = -1,
-        window: int | None = None,
+        window: int | Literal["max_seq_length"] | None = None,
         mask_names: bool = False,
+        prefix: str = "",
     ) -> None:
-        if window is not None and window < 8:
+        if isinstance(window, str) and window != "max_seq_length":
+            raise ValueError(f"window={window!r} must be a number of tokens, or 'max_seq_length'.")
+        if not isinstance(window, str | None) and window < _LEAST_WINDOW:
             raise ValueError(f"window={window} leaves no room for text. Give at least 8.")
+        if not isinstance(prefix, str):
+            raise TypeError(f"prefix={prefix!r:.60} must be a string, such as 'query: '.")
         self.name = str(name)
         self.device = str(device)
         self._revision = revision
         self._layer = layer
         self._window = window
         self._mask_names = mask_names
+        self._prefix = prefix
 
     def __repr__(self) -> str:
         return f"TransformerEncoder({self.name!r})"
@@ -77,13 +94,25 @@ class TransformerEncoder:
     @property
     def settings(self) -> dict[str, str | int]:
         """All that decides the vectors. A store records it."""
+        steps = ["mask_names"] * bool(self._mask_names)
+        steps += [f"prefix {json.dumps(self._prefix)}"] * bool(self._prefix)
         return {
             "encoder": self.name,
-            "revision": self._commit or _folder_digest(Path(self.name)),
+            "revision": self._checkpoint.revision,
             "layer": self._layer,
-            "window": self._checked_window(self._loaded()),
-            "preprocessing": "mask_names" if self._mask_names else "none",
+            "window": self._checked_window(self._model()),
+            "preprocessing": ", ".join(steps) or "none",
         }
+
+    def at_revision(self, commit: str) -> Self:
+        """Return an encoder of this commit on the Hub, unless this one names its own revision."""
+        if self._revision not in (None, "main") or local_folder(self.name):
+            return self
+        if cached_commit(self.name) == commit and self._checkpoint.revision == commit:
+            return self
+        pinned = copy.copy(self)
+        vars(pinned).update(_revision=commit, _checkpoint=find_checkpoint(self.name, commit))
+        return pinned
 
     def encode(self, texts: Sequence[str], /) -> list[NDArray[np.float32]]:
         """Return one (tokens, dimensions) array for each text."""
@@ -96,159 +125,79 @@ class TransformerEncoder:
 
         By default the layers lie at thirds of the way to the encoder's own, which is the last.
         """
-        import torch
-
         if isinstance(texts, str):
             raise TypeError("encode takes a list of texts. For one text, call encode([text])[0].")
-        if not texts:
+        if not len(texts):
             return []
-        loaded = self._loaded()
+        model = self._model()
         if layers is None:
-            own = self._layer_number(loaded, self._layer)
+            own = self._layer_number(model, self._layer)
             layers = sorted({own // 3, 2 * own // 3, own})
-        numbers = [self._layer_number(loaded, layer) for layer in layers]
-        ids, special = self._tokenize(loaded, texts)
-        budget = _CPU_BATCH_TOKENS if self.device == "cpu" else _GPU_BATCH_TOKENS
-        vectors = {}
-        for batch in _batches_by_length([len(row) for row in ids], budget):
-            lengths = torch.tensor([len(ids[i]) for i in batch])
-            mask = torch.arange(int(lengths.max())) < lengths[:, None]
-            padded = torch.full(mask.shape, loaded.padding_id)
-            padded[mask] = torch.tensor([token for i in batch for token in ids[i]])
-            with torch.inference_mode():
-                output = loaded.model(
-                    input_ids=padded.to(self.device),
-                    attention_mask=mask.long().to(self.device),
-                    output_hidden_states=list(layers) != [-1],
-                )
-            chosen = (
-                [output[0]] if list(layers) == [-1] else [output.hidden_states[n] for n in numbers]
-            )
-            states = torch.stack(chosen, dim=2)
-            for i, rows in zip(batch, states.cpu().numpy(), strict=True):
-                # A text with no token of its own is stood for by the special ones.
-                kept = np.flatnonzero(np.logical_not(special[i]))
-                vectors[i] = rows[kept if len(kept) else np.arange(len(ids[i]))]
-        return [vectors[i] for i in range(len(texts))]
+        numbers = [self._layer_number(model, layer) for layer in layers]
+        usable = model.network.positions - model.network.reserved_positions
+        window = min(self._checked_window(model), usable)
+        rows, kept = zip(*[self._row(model.tokenizer, text, window) for text in texts], strict=True)
+        return [states[own] for states, own in zip(model.states(rows, numbers), kept, strict=True)]
 
-    def _tokenize(
-        self, loaded: "_Loaded", texts: Sequence[str]
-    ) -> tuple[list[list[int]], list[list[int]]]:
-        window = self._checked_window(loaded)
-        if self._mask_names:
-            texts = [without_names(text) for text in texts]
+    def _row(self, tokenizer: "Tokenizer", text: str, window: int) -> tuple[list[int], slice]:
+        """Return the tokens that the model reads, and which of them are the text's own."""
         # Tokenizers reject lone surrogates.
-        clean = [text.encode(errors="replace").decode() for text in texts]
-        with _LOCK:
-            tokens = loaded.tokenizer(
-                clean, truncation=True, max_length=window, return_special_tokens_mask=True
-            )
-        if any(encoding.overflowing for encoding in tokens.encodings):
-            warnings.warn(
+        text = (without_names(text) if self._mask_names else text).encode(errors="replace").decode()
+        ids = tokenizer.ids(self._prefix + text)
+        room = window - len(tokenizer.before) - len(tokenizer.after)
+        if len(ids) > room:
+            ids = ids[:room]
+            _warn(
                 f"Text longer than the window of {self.name} is compared by its first {window} "
-                "tokens. The prompt still gets all of it.",
-                stacklevel=4,
+                "tokens. The prompt still gets all of it."
             )
-        return (
-            [row or [loaded.padding_id] for row in tokens["input_ids"]],
-            tokens["special_tokens_mask"],
-        )
+        if tokenizer.unknown_id in ids and (
+            script := unreadable_script(text, lambda w: tokenizer.unknown_id in tokenizer.ids(w))
+        ):
+            other = f"a multilingual one, such as TransformerEncoder({MULTILINGUAL_ENCODER!r})"
+            _warn(
+                f"The encoder {self.name} cannot read some {script} text, so different texts look "
+                "alike to it and the wrong examples may be chosen. "
+                f"Use {'one that can' if self.name == MULTILINGUAL_ENCODER else other}."
+            )
+        # The prefix's last token may have merged with the text's first.
+        pairs = zip(tokenizer.ids(self._prefix) if self._prefix else [], ids, strict=False)
+        skipped = sum(takewhile(bool, (ours == found for ours, found in pairs)))
+        row = [*tokenizer.before, *ids, *tokenizer.after] or [tokenizer.padding_id]
+        start, stop = len(tokenizer.before) + skipped, len(tokenizer.before) + len(ids)
+        # A text with no token of its own is stood for by the others.
+        return row, slice(start, stop) if start < stop else slice(None)
 
-    def _checked_window(self, loaded: "_Loaded") -> int:
-        if self._window is not None and self._window > loaded.window:
-            raise ValueError(f"window={self._window} is past {self.name}'s {loaded.window} tokens.")
-        return self._window or loaded.window
+    def _checked_window(self, model: "LoadedModel") -> int:
+        limit = min(model.tokenizer.window, model.network.positions)
+        window = self._window or limit
+        if isinstance(window, str):
+            window = min(model.max_seq_length or limit, limit)
+        if window > limit:
+            raise ValueError(f"window={window} is past {self.name}'s {limit} tokens.")
+        if self._prefix and window - len(model.tokenizer.ids(self._prefix)) < _LEAST_WINDOW:
+            raise ValueError(f"prefix={self._prefix!r:.60} leaves no room in window={window}.")
+        return window
 
     @cached_property
-    def _commit(self) -> str | None:
-        from huggingface_hub import hf_hub_download
+    def _checkpoint(self) -> Checkpoint:
+        return find_checkpoint(self.name, self._revision)
 
-        if Path(self.name).is_dir():
-            return None
-        try:
-            return Path(
-                hf_hub_download(self.name, "config.json", revision=self._revision)
-            ).parent.name
-        except Exception as error:
-            raise OSError(
-                f"Cannot load the encoder {self.name!r}. Give a model's name on the Hugging Face "
-                f"Hub or, without a network, its folder. ({str(error).splitlines()[0]})"
-            ) from error
+    def _model(self) -> "LoadedModel":
+        from langchain_icat.encoders.loaded_model import loaded_model
 
-    def _loaded(self) -> "_Loaded":
-        with _LOCK:
-            loaded = _load(self.name, self._commit, self.device)
-        self._layer_number(loaded, self._layer)
-        return loaded
+        model = loaded_model(self._checkpoint, self.device)
+        self._layer_number(model, self._layer)
+        return model
 
-    def _layer_number(self, loaded: "_Loaded", layer: int) -> int:
-        depth: int = loaded.model.config.num_hidden_layers
+    def _layer_number(self, model: "LoadedModel", layer: int) -> int:
+        depth = model.network.depth
         if not -depth - 1 <= layer <= depth:
             raise ValueError(f"{self.name} has no layer={layer}. Give 0 to {depth}, or -1.")
         return layer % (depth + 1)
 
 
-@dataclass(frozen=True)
-class _Loaded:
-    tokenizer: Any
-    model: Any
-    window: int
-    padding_id: int
-
-
-@lru_cache(maxsize=4)
-def _load(name: str, commit: str | None, device: str) -> _Loaded:
-    import torch
-    from transformers import AutoModel, AutoTokenizer
-
-    from langchain_icat.encoders.onednn_layers import use_onednn
-
-    if device.startswith("cuda") and not torch.cuda.is_available():
-        raise ValueError(f"device={device!r}, but torch finds no GPU. Use device='cpu'.")
-    with _quiet_transformers():
-        # Split, so that "[SEP]" in a user's text stays text.
-        tokenizer = AutoTokenizer.from_pretrained(name, revision=commit, split_special_tokens=True)
-        model = AutoModel.from_pretrained(name, revision=commit, dtype=torch.float32)
-    tokenizer.truncation_side = "right"
-    positions = getattr(model.config, "max_position_embeddings", _FALLBACK_WINDOW)
-    if model.config.is_encoder_decoder:
-        model = model.get_encoder()
-    window = min(tokenizer.model_max_length, positions)
-    if device == "cpu":
-        use_onednn(model)
-    return _Loaded(tokenizer, model.to(device).eval(), window, tokenizer.pad_token_id or 0)
-
-
-@contextmanager
-def _quiet_transformers() -> Iterator[None]:
-    """Hide the bar and the report of unused weights that transformers prints on each load."""
-    from transformers.utils import logging
-
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity(ERROR)
-    hook = logging.set_tqdm_hook(
-        lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True})
-    )
-    try:
-        yield
-    finally:
-        logging.set_tqdm_hook(hook)
-        logging.set_verbosity(verbosity)
-
-
-def _folder_digest(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.suffix in {".safetensors", ".bin", ".json", ".txt", ".model"}:
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
-
-
-def _batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    longest_first = sorted(range(len(lengths)), key=lambda i: -lengths[i])
-    start = 0
-    while start < len(lengths):
-        size = max(budget // lengths[longest_first[start]], 1)
-        yield longest_first[start : start + size]
-        start += size
+def _warn(message: str) -> None:
+    # From one place, so that Python shows each message once however many texts cause it.
+    if not PROBING.get():
+        warnings.warn(message, stacklevel=1)

@@ -1,1 +1,1 @@
-"""What the package takes from the machine: a cache folder and a terminal."""
+"""What the package takes from the machine and the process: a cache folder, a terminal, torch."""

@@ -5,17 +5,18 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_icat.encoders.identity import describe
-from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
+from langchain_icat.encoders import identity
+from langchain_icat.encoders.checkpoint import local_folder
+from langchain_icat.encoders.transformer import TokenEncoder
 
 FORMAT = 1
 Settings = Mapping[str, Any]
-_VECTOR_SETTINGS = ("encoder", "revision", "layer", "window", "preprocessing")
 
 
 def new_settings(encoder: TokenEncoder, input_keys: list[str] | None) -> dict[str, Any]:
     """Return the metadata of a new collection."""
-    return {"icat_format": FORMAT, "input_keys": json.dumps(input_keys), **describe(encoder)}
+    described = identity.describe(encoder)
+    return {"icat_format": FORMAT, "input_keys": json.dumps(input_keys), **described}
 
 
 def adopt_settings(
@@ -30,7 +31,10 @@ def adopt_settings(
             f"{FORMAT}. Upgrade langchain-icat; the store is untouched."
         )
     recorded_keys = json.loads(recorded["input_keys"])
-    differences = [] if encoder is None else _differences(recorded, describe(encoder))
+    differences = []
+    if encoder is not None:
+        encoder = identity.at_recorded_revision(encoder, recorded)
+        differences = identity.differences(recorded, encoder)
     if input_keys is not None and input_keys != recorded_keys:
         differences.append(f"input_keys {recorded_keys!r}, not {input_keys!r}")
     if differences:
@@ -42,30 +46,24 @@ def adopt_settings(
 
 
 def fingerprint(recorded: Settings) -> str:
-    """Return a short name that stores share if, and only if, they make the same vectors."""
-    deciding = json.dumps([recorded.get(name) for name in _VECTOR_SETTINGS])
-    return hashlib.sha256(deciding.encode()).hexdigest()[:24]
+    """Return a short name that stores share only if they make the same vectors."""
+    deciding = [recorded.get(name) for name in identity.SETTINGS]
+    if "probe" in recorded and not identity.is_rebuildable(recorded):
+        deciding.append(recorded["probe"])
+    return hashlib.sha256(json.dumps(deciding).encode()).hexdigest()[:24]
 
 
-def _differences(recorded: Settings, given: Settings) -> list[str]:
-    names = [name for name in _VECTOR_SETTINGS if recorded.get(name) != given.get(name)]
-    if "encoder" in names:
-        # The same weights under another name, or in a folder that has moved, are no mismatch.
-        same_weights = "revision" in recorded and "revision" not in names
-        names = names[1:] if same_weights else ["encoder"]
-    return [f"{name} {recorded.get(name)!r}, not {given.get(name)!r}" for name in names]
-
-
-def _recorded_encoder(recorded: Settings, where: str) -> TransformerEncoder:
-    if recorded.get("preprocessing") not in ("none", "mask_names"):
+def _recorded_encoder(recorded: Settings, where: str) -> TokenEncoder:
+    name = recorded["encoder"]
+    if not identity.is_rebuildable(recorded):
+        raise ValueError(f"{where} was built with your own encoder, {name!r}. Pass it as encoder=.")
+    encoder = identity.rebuild(recorded)
+    # A commit on the Hub never changes, so that encoder can wait until it is needed.
+    if local_folder(name) and (differences := identity.differences(recorded, encoder)):
         raise ValueError(
-            f"{where} was built with your own encoder, {recorded['encoder']!r}. "
-            "Pass it as encoder=."
+            f"{where} was built with other files in the encoder's folder {name!r} "
+            f"({'; '.join(differences)}). Pass encoder= with a copy of the old ones. To change "
+            "to the new ones, rename their folder: the store then opens, and you can add its "
+            "get_examples() to a new store."
         )
-    return TransformerEncoder(
-        recorded["encoder"],
-        revision=recorded["revision"],
-        layer=recorded["layer"],
-        window=recorded["window"],
-        mask_names=recorded["preprocessing"] == "mask_names",
-    )
+    return encoder
