@@ -22,10 +22,8 @@ def column_name(heading: str) -> str:
 
 def check_columns_exist(rows: list[Row], columns: Mapping[str, str]) -> None:
     """Refuse a column that no row has."""
-    if not columns:
-        return
-    found = dict.fromkeys(column_name(str(key)) for row in rows for key in row.values)
     for name, column in columns.items():
+        found = dict.fromkeys(column_name(str(key)) for row in rows for key in row.values)
         if column_name(column) not in found:
             raise DataError(
                 f"{rows[0].place}: there is no column {column!r} to use as {name}. "

@@ -12,11 +12,11 @@ _TIMEOUT_SECONDS = 30
 
 def local_file(data_set: DataSet, split: str) -> Path:
     """Return where the file of a split is kept, whether or not it is there yet."""
-    file_name = data_set.files.get(split.lower())
-    if file_name is None:
+    if split.lower() not in data_set.splits:
         raise DataError(
             f"{data_set.title} has no split {split!r}. It has: {', '.join(data_set.splits)}."
         )
+    file_name = data_set.file_name.format(split.lower())
     if data_set is STARTER:
         return Path(__file__).with_name(file_name)
     return cache_folder() / "datasets" / data_set.name / file_name

@@ -12,10 +12,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import yaml
+
 from langchain_icat.datasets.columns import OPTIONAL_FIELDS, column_name
 from langchain_icat.datasets.errors import DataError
 from langchain_icat.datasets.loading import load_examples
-from langchain_icat.datasets.own_files import json_example
+from langchain_icat.datasets.own_files import json_values
 from langchain_icat.datasets.readers import read_rows
 from langchain_icat.datasets.readers.formula_marks import marked
 from langchain_icat.datasets.readers.yaml_files import TAG
@@ -23,13 +25,8 @@ from langchain_icat.datasets.sources import given_rows, user_path
 
 Examples = list[dict[str, Any]]
 
-_EXCEL_CELL_CHARACTERS = 32_767
 # What XML cannot hold or would change, and text that would be taken for such an escape.
 _EXCEL_ESCAPES = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
-
-
-class CannotHoldError(ValueError):
-    """The format has no way to hold one of the examples."""
 
 
 def write_examples(examples: Iterable[Mapping[str, Any]], path: str | os.PathLike[str]) -> None:
@@ -47,30 +44,23 @@ def write_examples(examples: Iterable[Mapping[str, Any]], path: str | os.PathLik
     suffix = path.suffix.lower()
     if suffix not in WRITERS:
         raise DataError(f"{path}: cannot tell the format. End the name in {', '.join(WRITERS)}.")
-    plain = [json_example(row) for row in given_rows(examples)]
+    plain = [json_values(row) for row in given_rows(examples)]
     if not plain:
         raise DataError(f"{path}: there are no examples to write.")
     try:
         _replace(path.resolve(), plain, suffix)
-    except (CannotHoldError, UnicodeEncodeError) as error:
+    except ValueError as error:
+        # A reader's message starts with the name of the draft, which means nothing to the user.
+        cause = str(error).rpartition(f"draft{suffix}")[2].strip(",:. ")
         raise DataError(
-            f"{path}: a {suffix} file cannot hold these examples: {error}. Write .jsonl instead."
+            f"{path}: a {suffix} file cannot hold these examples: {cause}. Write .jsonl instead."
         ) from None
     except OSError as error:
         raise DataError(f"{path}: cannot write the file ({error.strerror or error}).") from error
-    if cause := _why_loading_differs(plain):
-        warnings.warn(f"{path} was written, but will not load unchanged. {cause}", stacklevel=2)
-
-
-def _why_loading_differs(examples: Examples) -> str | None:
     try:
-        loaded = load_examples(examples)
-    except DataError as error:
-        return str(error)
-    for number, (example, again) in enumerate(zip(examples, loaded, strict=True), start=1):
-        if example != again:
-            return f"Example {number} will load with the fields {', '.join(again)}."
-    return None
+        _check_same(plain, load_examples(plain))
+    except ValueError as error:
+        warnings.warn(f"{path} was written, but will not load unchanged: {error}", stacklevel=2)
 
 
 def _replace(path: Path, examples: Examples, suffix: str) -> None:
@@ -79,7 +69,7 @@ def _replace(path: Path, examples: Examples, suffix: str) -> None:
         draft = Path(folder, f"draft{suffix}")
         WRITERS[suffix](examples, draft)
         if WRITERS[suffix] is not _write_json:
-            _check_reads_back(draft, examples)
+            _check_same(examples, [row.values for row in read_rows(draft)])
         with draft.open("r+b") as stream:
             os.fsync(stream)
         if path.is_file():
@@ -87,15 +77,11 @@ def _replace(path: Path, examples: Examples, suffix: str) -> None:
         draft.replace(path)
 
 
-def _check_reads_back(draft: Path, examples: Examples) -> None:
-    try:
-        read = [row.values for row in read_rows(draft)]
-    except DataError as error:
-        cause = str(error).removeprefix(str(draft)).strip(",:. ")
-        raise CannotHoldError(f"it would not read back ({cause})") from None
-    for number, (example, again) in enumerate(zip_longest(examples, read), start=1):
+def _check_same(examples: Examples, read: Examples) -> None:
+    for number, (example, again) in enumerate(zip_longest(examples, read, fillvalue={}), start=1):
         if example != again:
-            raise CannotHoldError(f"example {number} would not read back unchanged")
+            fields = f", but with the fields {', '.join(again)}" if again.keys() - example else ""
+            raise ValueError(f"example {number} would not read back unchanged{fields}")
 
 
 def _write_json(examples: Examples, path: Path) -> None:
@@ -110,8 +96,6 @@ def _write_json(examples: Examples, path: Path) -> None:
 
 
 def _write_yaml(examples: Examples, path: Path) -> None:
-    import yaml
-
     def node(value: Any) -> yaml.Node:
         if isinstance(value, list):
             return yaml.SequenceNode(f"{TAG}seq", [node(item) for item in value])
@@ -150,19 +134,18 @@ def _write_excel(examples: Examples, path: Path) -> None:
     sheet.freeze_panes = "A2"
     for number, row in enumerate(_table(examples), start=1):
         for column, text in enumerate(row, start=1):
-            if text is None:
-                continue
-            escaped = _EXCEL_ESCAPES.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
-            if len(escaped.encode("utf-16-le")) // 2 > _EXCEL_CELL_CHARACTERS:
-                raise CannotHoldError(
-                    f"example {number - 1} has a value of more than "
-                    f"{_EXCEL_CELL_CHARACTERS:,} characters, which is all that a cell takes"
-                )
-            cell = sheet.cell(number, column, escaped)
-            # The type keeps "=1+1" and "007" text now, and the flag once the cell is edited.
-            cell.data_type = "s"
-            cell.quotePrefix = True
+            if text is not None:
+                cell = sheet.cell(number, column, _excel_text(text, number - 1))
+                # The type keeps "=1+1" and "007" text now, and the flag once the cell is edited.
+                cell.data_type, cell.quotePrefix = "s", True
     book.save(path)
+
+
+def _excel_text(text: str, number: int) -> str:
+    escaped = _EXCEL_ESCAPES.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+    if len(escaped.encode("utf-16-le")) // 2 > 32_767:
+        raise ValueError(f"example {number} has more than 32,767 characters for one cell")
+    return escaped
 
 
 def _table(examples: Examples) -> list[list[str | None]]:
@@ -170,16 +153,16 @@ def _table(examples: Examples) -> list[list[str | None]]:
     names = list(dict.fromkeys(key for example in examples for key in example))
     for name in names:
         if not name or name != column_name(name):
-            raise CannotHoldError(f"headers are read in lower case without spaces, unlike {name!r}")
+            raise ValueError(f"headers are read in lower case without spaces, unlike {name!r}")
     optional = OPTIONAL_FIELDS if "question" in names else ()
     rows: list[list[str | None]] = [list(names)]
     for number, example in enumerate(examples, start=1):
         for name in names:
             if name not in example and name not in optional:
-                raise CannotHoldError(f"example {number} has no {name}, which others have")
+                raise ValueError(f"example {number} has no {name}, which others have")
             if not isinstance(value := example.get(name, ""), str):
                 kind = type(value).__name__
-                raise CannotHoldError(f"{name} in example {number} is of type {kind}, not text")
+                raise ValueError(f"{name} in example {number} is of type {kind}, not text")
         rows.append([example.get(n) if n in optional else example[n] or None for n in names])
     return rows
 

@@ -1,20 +1,17 @@
 """Load examples for a pool, or questions for an evaluation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
 from langchain_icat.datasets.catalog import DataSet, find_data_set
-from langchain_icat.datasets.columns import check_columns_exist, renamed
 from langchain_icat.datasets.errors import DataError, Row
-from langchain_icat.datasets.own_files import json_example, own_examples, require
+from langchain_icat.datasets.own_files import own_examples, own_rows, require
 from langchain_icat.datasets.public_sets.record import NativeRecord
 from langchain_icat.datasets.questions import EvaluationQuestion, own_question
 from langchain_icat.datasets.sources import Source, lower_keys, open_source
-
-_Loaded = TypeVar("_Loaded")
 
 
 def load_examples(
@@ -41,10 +38,10 @@ def load_examples(
         mine = load_examples("faq.xlsx", columns={"question": "Frage", "answer": "Antwort"})
         ```
     """
-    rows, _, data_set = open_source(source, split, columns or {}, for_evaluation=False)
-    if data_set is None or data_set.layout is None:
-        return [row.values for row in own_examples(rows, columns or {})]
-    return [_public(row, data_set, data_set.layout, NativeRecord.example) for row in rows]
+    rows, _, data_set = open_source(source, split, columns, for_evaluation=False)
+    if data_set:
+        return [record.example(gold) for record, gold in _public_records(rows, data_set)]
+    return [row.values for row in own_examples(rows, columns)]
 
 
 def load_questions(
@@ -58,10 +55,10 @@ def load_questions(
     Raises:
         DataError: If any row cannot be used, or lacks a question or an answer.
     """
-    rows, name, data_set = open_source(source, split, columns or {}, for_evaluation=True)
-    if data_set is None or data_set.layout is None:
-        return [own_question(row, name) for row in own_examples(rows, columns or {})]
-    return [_public(row, data_set, data_set.layout, lambda _, gold: gold) for row in rows]
+    rows, name, data_set = open_source(source, split, columns, for_evaluation=True)
+    if data_set:
+        return [gold for _, gold in _public_records(rows, data_set)]
+    return [own_question(row, name) for row in own_examples(rows, columns)]
 
 
 def load_rows(
@@ -71,33 +68,30 @@ def load_rows(
 
     The arguments are those of `load_examples`. A named set gives its held-out split, as examples.
     """
-    rows, _, data_set = open_source(source, split, columns or {}, for_evaluation=True)
-    if isinstance(source, str) and data_set and data_set.layout and find_data_set(source):
-        return [_public(row, data_set, data_set.layout, NativeRecord.example) for row in rows]
-    check_columns_exist(rows, columns or {})
-    return [renamed(Row(row.place, json_example(row)), columns or {}).values for row in rows]
+    if isinstance(source, str) and (data_set := find_data_set(source)):
+        return load_examples(source, split=split or data_set.evaluation_split, columns=columns)
+    rows = open_source(source, split, columns, for_evaluation=True).rows
+    return [row.values for row in own_rows(rows, columns)]
 
 
-def _public(
-    row: Row,
-    data_set: DataSet,
-    layout: type[NativeRecord],
-    convert: Callable[[NativeRecord, EvaluationQuestion], _Loaded],
-) -> _Loaded:
-    """Convert a record of a public set, and add the row's place to whatever is wrong with it."""
-    try:
-        record = layout.model_validate(lower_keys(row))
-        gold = replace(record.gold(), source=data_set.name)
-        loaded = convert(record, gold)
-    except ValueError as error:
-        cause = str(error)
-        if isinstance(error, ValidationError):
-            first = error.errors()[0]
-            cause = f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}"
-        raise DataError(
-            f"{row.place}: not a valid {data_set.title} record ({cause}). "
-            f"If the file is not {data_set.title}, give columns to read it as it is."
-        ) from None
-    for name in ("question", "answer"):
-        require(Row(row.place, vars(gold)), name)
-    return loaded
+def _public_records(
+    rows: list[Row], data_set: DataSet
+) -> Iterator[tuple[NativeRecord, EvaluationQuestion]]:
+    """Yield each row as a record, with its question and answer."""
+    assert data_set.layout is not None
+    for row in rows:
+        try:
+            record = data_set.layout.model_validate(lower_keys(row))
+            gold = replace(record.gold(), source=data_set.name)
+        except ValueError as error:
+            cause = str(error)
+            if isinstance(error, ValidationError):
+                first = error.errors()[0]
+                cause = f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}"
+            raise DataError(
+                f"{row.place}: not a valid {data_set.title} record ({cause}). "
+                f"If the file is not {data_set.title}, give columns to read it as it is."
+            ) from None
+        for name in ("question", "answer"):
+            require(Row(row.place, vars(gold)), name)
+        yield record, gold

@@ -27,17 +27,18 @@ class Contents(NamedTuple):
 
 
 def open_source(
-    source: Source, split: str | None, columns: Mapping[str, str], *, for_evaluation: bool
+    source: Source, split: str | None, columns: Mapping[str, str] | None, *, for_evaluation: bool
 ) -> Contents:
     """Read a source. With `columns`, its rows are the user's own whatever they look like."""
     if isinstance(source, str) and (data_set := find_data_set(source)):
         if columns:
             raise DataError(f"{data_set.title} has its own layout; columns is for your own files.")
         default = data_set.evaluation_split if for_evaluation else data_set.splits[0]
-        return Contents(_named_rows(data_set, split or default), data_set.name, data_set)
+        rows = _named_rows(data_set, split or default)
+        return Contents(rows, data_set.name, data_set if data_set.layout else None)
     if isinstance(source, str | os.PathLike):
         path = user_path(source)
-        rows, name = _file_rows(path, split, columns), path.stem
+        rows, name = _file_rows(path, split, (columns or {}).values()), path.stem
     else:
         refuse_split(split, "The examples given")
         rows, name = given_rows(source), ""
@@ -65,7 +66,7 @@ def _named_rows(data_set: DataSet, split: str) -> list[Row]:
     if is_new := not os.path.isfile(path):  # noqa: PTH113 (Path's method raises without access)
         download(data_set, path)
     try:
-        rows = _file_rows(path, None, {})
+        rows = _file_rows(path)
         if data_set.layout and not data_set.layout.recognises(lower_keys(rows[0])):
             raise DataError(f"{path}: the records are not in the layout of {data_set.title}.")
     except DataError as error:
@@ -83,13 +84,13 @@ def _named_rows(data_set: DataSet, split: str) -> list[Row]:
     return rows
 
 
-def _file_rows(path: Path, split: str | None, columns: Mapping[str, str]) -> list[Row]:
+def _file_rows(path: Path, split: str | None = None, expected: Iterable[str] = ()) -> list[Row]:
     try:
         if is_subqa(path):
             refuse_split(split, str(path))
             rows = read_subqa(path)
         elif path.is_file():
-            rows = read_rows(path, split, frozenset(map(column_name, columns.values())))
+            rows = read_rows(path, split, frozenset(map(column_name, expected)))
         else:
             raise DataError(_why_not_a_file(path))
     except OSError as error:
@@ -118,6 +119,5 @@ def given_rows(records: Iterable[Mapping[str, Any]]) -> list[Row]:
     rows = []
     for number, record in enumerate(records, start=1):
         check_row_count(number, "The examples given")
-        values = dict(record) if isinstance(record, Mapping) else record
-        rows.append(record_row(values, f"Example {number}"))
+        rows.append(record_row(record, f"Example {number}"))
     return rows

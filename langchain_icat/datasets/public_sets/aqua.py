@@ -3,10 +3,13 @@
 import re
 
 from langchain_icat.datasets.public_sets.aqua_rationale import clean_rationale, names_option_letter
-from langchain_icat.datasets.public_sets.arithmetic import WordProblem
-from langchain_icat.datasets.public_sets.record import one_line, short_answer, tidy_lines
+from langchain_icat.datasets.public_sets.record import (
+    NativeRecord,
+    one_line,
+    short_answer,
+    tidy_lines,
+)
 from langchain_icat.datasets.questions import EvaluationQuestion
-from langchain_icat.examples.reply_format import render_reasoning
 
 _LETTERS = "ABCDE"
 _OPTION_LABEL = re.compile(r"^\(?([A-E])\) ?(?:[(\[]?\1(?:[)\]]|\.(?![A-Z])) ?)*", re.IGNORECASE)
@@ -20,9 +23,10 @@ _ANSWER_NEEDS_CHOICES = re.compile(
 )
 
 
-class AquaRecord(WordProblem):
+class AquaRecord(NativeRecord):
     """Options look like `A)21`, sometimes `A)A)59`, and `correct` is a letter."""
 
+    kind = "arithmetic"
     question: str
     options: list[str]
     rationale: str
@@ -35,11 +39,11 @@ class AquaRecord(WordProblem):
             raise ValueError(f"correct is {self.correct!r}, which is not one of the options")
         return EvaluationQuestion(tidy_lines(_repaired(self.question)), answer, choices=choices)
 
-    def reasoning(self) -> str:
+    def working(self) -> str:
         answer = self.gold().answer
         rationale = clean_rationale(_repaired(self.rationale), self.correct.strip().upper(), answer)
         # Some rationales say nothing but the letter.
-        return render_reasoning(rationale=rationale or f"This gives {answer}.")
+        return rationale or f"This gives {answer}."
 
     def shown_choices(self, gold: EvaluationQuestion, reasoning: str) -> list[str]:
         if names_option_letter(reasoning):

@@ -6,34 +6,24 @@ from typing import Any
 
 from pydantic import Field
 
-from langchain_icat.datasets.public_sets.record import Line, NativeRecord, one_line, tidy_lines
+from langchain_icat.datasets.public_sets.record import Line, NativeRecord
 from langchain_icat.datasets.questions import EvaluationQuestion, number_text
-from langchain_icat.examples.reply_format import render_reasoning
 
 _CALCULATOR_MARK = re.compile(r"<<[^<>\n]*>>")
 _GSM8K_ENDING = re.compile(r"#### *(-?[\d,.]+)\s*$")
 
 
-class WordProblem(NativeRecord):
-    """A question that is answered by calculating."""
-
-    def example_kind(self) -> str:
-        return "arithmetic"
-
-
-class Gsm8kRecord(WordProblem):
+class Gsm8kRecord(NativeRecord):
     """The field `answer` holds the solution, then `####` and the number."""
 
+    kind = "arithmetic"
     question: Line
     answer: str
 
     @classmethod
     def recognises(cls, values: Mapping[str, Any]) -> bool:
-        return (
-            super().recognises(values)
-            and "reasoning" not in values
-            and bool(_GSM8K_ENDING.search(str(values["answer"])))
-        )
+        is_solved = _GSM8K_ENDING.search(str(values.get("answer"))) is not None
+        return is_solved and "reasoning" not in values and super().recognises(values)
 
     def gold(self) -> EvaluationQuestion:
         ending = _GSM8K_ENDING.search(self.answer)
@@ -41,14 +31,14 @@ class Gsm8kRecord(WordProblem):
             raise ValueError("the answer does not end in #### and a number")
         return EvaluationQuestion(self.question, ending[1].replace(",", ""))
 
-    def reasoning(self) -> str:
-        solution = _CALCULATOR_MARK.sub("", self.answer.rpartition("####")[0])
-        return render_reasoning(rationale=tidy_lines(solution))
+    def working(self) -> str:
+        return _CALCULATOR_MARK.sub("", self.answer.rpartition("####")[0])
 
 
-class SvampRecord(WordProblem):
+class SvampRecord(NativeRecord):
     """The question comes in two parts."""
 
+    kind = "arithmetic"
     body: Line
     question: Line
     equation: str
@@ -67,11 +57,12 @@ class SvampRecord(WordProblem):
         return f"{body}. {self.question}"
 
 
-class MultiArithRecord(WordProblem):
+class MultiArithRecord(NativeRecord):
     """The fields are `sQuestion` and `lSolutions`."""
 
-    squestion: str
+    kind = "arithmetic"
+    squestion: Line
     lsolutions: list[float] = Field(min_length=1)
 
     def gold(self) -> EvaluationQuestion:
-        return EvaluationQuestion(one_line(self.squestion), number_text(self.lsolutions[0]))
+        return EvaluationQuestion(self.squestion, number_text(self.lsolutions[0]))

@@ -2,15 +2,11 @@
 
 import re
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
-from langchain_icat.datasets.public_sets.record import Answer, Line, NativeRecord, as_question
+from langchain_icat.datasets.public_sets.record import Answer, Line, NativeRecord
 from langchain_icat.datasets.public_sets.relations import relation_question
 from langchain_icat.datasets.questions import EvaluationQuestion, Passage
-from langchain_icat.examples.reply_format import render_reasoning
-from langchain_icat.records import Step
-
-TitledSentences = list[tuple[Line, list[Line]]]
 
 
 class Hop(BaseModel):
@@ -20,41 +16,27 @@ class Hop(BaseModel):
     answer: Answer
     paragraph_support_title: Line | None = None
 
-    def step(self) -> Step:
-        return Step(question=as_question(self.question), answer=self.answer or None)
 
-
-class MultiHopRecord(NativeRecord):
-    """A question that is answered by way of others."""
-
-    question: Line
-
-    def example_kind(self) -> str:
-        return "multi-hop"
-
-
-class StrategyQaRecord(MultiHopRecord):
+class StrategyQaRecord(NativeRecord):
     """Sub-questions have no answers, so the facts follow them as the rationale."""
 
+    kind = "yes-no"
+    question: Line
     answer: bool
     facts: list[Line]
     decomposition: list[Line]
 
-    def example_kind(self) -> str:
-        return "yes-no"
-
     def gold(self) -> EvaluationQuestion:
         return EvaluationQuestion(self.question, "yes" if self.answer else "no")
 
-    def reasoning(self) -> str:
+    def steps(self) -> list[tuple[str, str]]:
         earlier = [f"the answer to question {n}" for n in range(1, len(self.decomposition) + 1)]
-        steps = []
-        for text in self.decomposition:
-            # Those words bring their own article. "#!" is "#1" typed with Shift held down.
-            text = re.sub(r"\ban? (?=#\d\b)", "", text.replace("#!", "#1"))
-            steps.append(Step(question=as_question(_fill_placeholders(text, earlier))))
-        facts = [re.sub(r"(?<=[\w)])$", ".", fact) for fact in self.facts if fact]
-        return render_reasoning(steps, " ".join(facts))
+        # Those words bring their own article. "#!" is "#1" typed with Shift held down.
+        texts = (re.sub(r"\ban? (?=#\d\b)", "", t.replace("#!", "#1")) for t in self.decomposition)
+        return [(_fill_placeholders(text, earlier), "") for text in texts]
+
+    def working(self) -> str:
+        return " ".join(re.sub(r"(?<=[\w)])$", ".", fact) for fact in self.facts if fact)
 
 
 class Paragraph(BaseModel):
@@ -65,60 +47,58 @@ class Paragraph(BaseModel):
     is_supporting: bool = False
 
 
-class MusiqueRecord(MultiHopRecord):
+class MusiqueRecord(NativeRecord):
     """Steps point to earlier answers as `#1`, and many are relations: `Green >> performer`."""
 
+    kind = "multi-hop"
+    question: Line
     answer: Answer
     question_decomposition: list[Hop]
-    answer_aliases: list[Line] = Field(default_factory=list)
-    paragraphs: list[Paragraph] = Field(default_factory=list)
+    answer_aliases: tuple[Line, ...] = ()
+    paragraphs: tuple[Paragraph, ...] = ()
 
     def gold(self) -> EvaluationQuestion:
-        passages = tuple(
-            Passage(item.title, item.paragraph_text, item.is_supporting) for item in self.paragraphs
-        )
-        aliases = tuple(self.answer_aliases)
-        return EvaluationQuestion(self.question, self.answer, aliases, passages=passages)
+        found = tuple(Passage(p.title, p.paragraph_text, p.is_supporting) for p in self.paragraphs)
+        return EvaluationQuestion(self.question, self.answer, self.answer_aliases, passages=found)
 
-    def reasoning(self) -> str:
-        answers: list[str] = []
-        steps = []
+    def steps(self) -> list[tuple[str, str]]:
+        steps: list[tuple[str, str]] = []
         for hop in self.question_decomposition:
             subject, arrow, relation = hop.question.partition(">>")
             text = relation_question(subject, relation) if arrow else hop.question
-            question = as_question(_fill_placeholders(text, answers))
-            steps.append(Step(question=question, answer=hop.answer or None))
-            answers.append(hop.answer)
-        return render_reasoning(steps)
+            steps.append((_fill_placeholders(text, [answer for _, answer in steps]), hop.answer))
+        return steps
 
 
-class MoreHopQaRecord(MultiHopRecord):
+class HotpotRecord(NativeRecord):
+    """HotpotQA's layout, which MoreHopQA, 2WikiMultihopQA and SubQA build on."""
+
+    kind = "multi-hop"
+    question: Line
+    answer: Answer
+    supporting_facts: tuple[tuple[Line, int], ...] = ()
+    context: tuple[tuple[Line, list[Line]], ...] = ()
+
+    def gold(self) -> EvaluationQuestion:
+        titles = self.supporting_titles()
+        found = (Passage(title, " ".join(lines), title in titles) for title, lines in self.context)
+        return EvaluationQuestion(self.question, self.answer, passages=tuple(found))
+
+    def supporting_titles(self) -> set[str]:
+        return {title for title, _ in self.supporting_facts}
+
+
+class MoreHopQaRecord(HotpotRecord):
     """A two-hop question with one more step of calculation or common sense."""
 
-    answer: Answer
     previous_question: str
     question_decomposition: list[Hop]
-    context: TitledSentences = Field(default_factory=list)
 
-    def gold(self) -> EvaluationQuestion:
-        supporting = {hop.paragraph_support_title or "" for hop in self.question_decomposition}
-        passages = _passages(self.context, supporting)
-        return EvaluationQuestion(self.question, self.answer, passages=passages)
+    def supporting_titles(self) -> set[str]:
+        return {hop.paragraph_support_title or "" for hop in self.question_decomposition}
 
-    def reasoning(self) -> str:
-        return render_reasoning([hop.step() for hop in self.question_decomposition])
-
-
-class HotpotRecord(MultiHopRecord):
-    """HotpotQA's layout, which 2WikiMultihopQA and SubQA build on."""
-
-    answer: Answer
-    supporting_facts: list[tuple[Line, int]] = Field(default_factory=list)
-    context: TitledSentences = Field(default_factory=list)
-
-    def gold(self) -> EvaluationQuestion:
-        passages = _passages(self.context, {title for title, _ in self.supporting_facts})
-        return EvaluationQuestion(self.question, self.answer, passages=passages)
+    def steps(self) -> list[tuple[str, str]]:
+        return [(hop.question, hop.answer) for hop in self.question_decomposition]
 
 
 class TwoWikiRecord(HotpotRecord):
@@ -127,15 +107,13 @@ class TwoWikiRecord(HotpotRecord):
     type: str
     evidences: list[tuple[Line, Line, Line]]
 
-    def example_kind(self) -> str:
-        return "comparison" if "comparison" in self.type else "multi-hop"
+    def steps(self) -> list[tuple[str, str]]:
+        triples = dict.fromkeys(self.evidences)
+        return [(relation_question(subject, relation), end) for subject, relation, end in triples]
 
-    def reasoning(self) -> str:
-        steps = [
-            Step(question=as_question(relation_question(subject, relation)), answer=answer or None)
-            for subject, relation, answer in dict.fromkeys(self.evidences)
-        ]
-        return render_reasoning(steps)
+    def example(self, gold: EvaluationQuestion) -> dict[str, str]:
+        kind = "comparison" if "comparison" in self.type else self.kind
+        return super().example(gold) | {"kind": kind}
 
 
 class SubQaRecord(HotpotRecord):
@@ -143,17 +121,11 @@ class SubQaRecord(HotpotRecord):
 
     subqa_steps: list[Hop]
 
-    def reasoning(self) -> str:
-        return render_reasoning([hop.step() for hop in self.subqa_steps])
+    def steps(self) -> list[tuple[str, str]]:
+        return [(hop.question, hop.answer) for hop in self.subqa_steps]
 
 
 def _fill_placeholders(text: str, earlier: list[str]) -> str:
     # A number that no step has is part of a name, as in "#9 Dream".
     by_mark = {f"#{n}": words for n, words in enumerate(earlier, start=1)}
     return re.sub(r"# ?(\d+)", lambda mark: by_mark.get(f"#{mark[1]}", mark[0]), text)
-
-
-def _passages(context: TitledSentences, supporting: set[str]) -> tuple[Passage, ...]:
-    return tuple(
-        Passage(title, " ".join(sentences), title in supporting) for title, sentences in context
-    )

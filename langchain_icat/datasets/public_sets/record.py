@@ -3,11 +3,13 @@
 import re
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from langchain_icat.datasets.questions import EvaluationQuestion
+from langchain_icat.examples.reply_format import render_reasoning
+from langchain_icat.records import Step
 
 _STOP_BELONGS = re.compile(r"(?:\.[A-Za-z]?|\b(?:Jr|Sr|Inc|Ltd|Co|Corp|Bros))\.$")
 
@@ -50,6 +52,7 @@ class NativeRecord(BaseModel):
     """
 
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
+    kind: ClassVar[str]
 
     @classmethod
     def recognises(cls, values: Mapping[str, Any]) -> bool:
@@ -60,12 +63,12 @@ class NativeRecord(BaseModel):
     def gold(self) -> EvaluationQuestion:
         """Return the question, its answer and whatever comes with them."""
 
-    @abstractmethod
-    def example_kind(self) -> str:
-        """Return `multi-hop`, `comparison`, `yes-no`, `arithmetic` or `table`."""
+    def steps(self) -> list[tuple[str, str]]:
+        """Return the sub-questions with their answers, if the set has any."""
+        return []
 
-    def reasoning(self) -> str:
-        """Return the worked solution in the reply format, or nothing if the set has none."""
+    def working(self) -> str:
+        """Return the rationale, if the set has one."""
         return ""
 
     def shown_choices(self, gold: EvaluationQuestion, reasoning: str) -> list[str]:
@@ -74,7 +77,8 @@ class NativeRecord(BaseModel):
 
     def example(self, gold: EvaluationQuestion) -> dict[str, str]:
         """Return the record, whose question and answer are `gold`, as a transfer example."""
-        reasoning = self.reasoning()
+        steps = [Step(question=as_question(text), answer=to or None) for text, to in self.steps()]
+        reasoning = render_reasoning(steps, tidy_lines(self.working()))
         shown = self.shown_choices(gold, reasoning)
         choices = f"Choices: {'; '.join(shown)}" if shown else ""
         context = "\n".join(filter(None, [gold.context, choices]))
@@ -84,5 +88,5 @@ class NativeRecord(BaseModel):
             "reasoning": reasoning,
             "answer": gold.answer,
             "source": gold.source,
-            "kind": self.example_kind(),
+            "kind": self.kind,
         }

@@ -3,7 +3,6 @@
 _QUESTIONS = {
     "author": "Who wrote {}?",
     "award received": "Which award did {} receive?",
-    "based on": "What is {} based on?",
     "capital of": "What is {} the capital of?",
     "cast member": "Who is in the cast of {}?",
     "composer": "Who composed the music of {}?",
@@ -46,7 +45,6 @@ _QUESTIONS = {
     "notable work": "What is a notable work of {}?",
     "original language of film or tv show": "What is the original language of {}?",
     "owned by": "Who owns {}?",
-    "part of": "What is {} part of?",
     "part of the series": "Which series is {} part of?",
     "participant": "Who took part in {}?",
     "participant in": "What did {} take part in?",

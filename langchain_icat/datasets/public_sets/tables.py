@@ -1,18 +1,11 @@
-"""TabMWP and FinQA: questions about a table."""
+"""TabMWP and FinQA: the context is a table, a row to a line with `|` between the cells."""
 
 import re
 
 from pydantic import BaseModel
 
-from langchain_icat.datasets.public_sets.record import (
-    Answer,
-    Line,
-    NativeRecord,
-    one_line,
-    tidy_lines,
-)
+from langchain_icat.datasets.public_sets.record import Answer, Line, NativeRecord, tidy_lines
 from langchain_icat.datasets.questions import EvaluationQuestion, number_text
-from langchain_icat.examples.reply_format import render_reasoning
 
 # TabMWP's solutions were filled in from templates, for a web page.
 _SOLUTION_REPAIRS = (
@@ -24,16 +17,10 @@ _SOLUTION_REPAIRS = (
 )
 
 
-class TableProblem(NativeRecord):
-    """A question whose context holds a table, a row to a line with `|` between the cells."""
-
-    def example_kind(self) -> str:
-        return "table"
-
-
-class TabMwpRecord(TableProblem):
+class TabMwpRecord(NativeRecord):
     """School mathematics over a small table."""
 
+    kind = "table"
     question: Line
     answer: Answer
     table: str
@@ -46,8 +33,11 @@ class TabMwpRecord(TableProblem):
         choices = tuple(self.choices or ())
         return EvaluationQuestion(self.question, self.answer, context=context, choices=choices)
 
-    def reasoning(self) -> str:
-        return render_reasoning(rationale=tidy_lines(_plain_solution(self.solution)))
+    def working(self) -> str:
+        text = self.solution
+        for pattern, replacement in _SOLUTION_REPAIRS:
+            text = re.sub(pattern, replacement, text)
+        return re.sub(r"\\frac\{([^{}]*)\}\{([^{}]*)\}", _plain_fraction, text)
 
 
 class FinQaQuestion(BaseModel):
@@ -58,9 +48,10 @@ class FinQaQuestion(BaseModel):
     exe_ans: float | str
 
 
-class FinQaRecord(TableProblem):
+class FinQaRecord(NativeRecord):
     """A page of a financial report: text, a table, more text."""
 
+    kind = "table"
     pre_text: list[Line]
     table: list[list[Line]]
     post_text: list[Line]
@@ -78,12 +69,6 @@ class FinQaRecord(TableProblem):
         return EvaluationQuestion(question, answer, context=context, value=executed)
 
 
-def _plain_solution(text: str) -> str:
-    for pattern, replacement in _SOLUTION_REPAIRS:
-        text = re.sub(pattern, replacement, text)
-    return re.sub(r"\\frac\{([^{}]*)\}\{([^{}]*)\}", _plain_fraction, text)
-
-
 def _plain_fraction(fraction: re.Match[str]) -> str:
     parts = [part.strip() for part in fraction.groups()]
     if not any(" " in part for part in parts):
@@ -92,7 +77,7 @@ def _plain_fraction(fraction: re.Match[str]) -> str:
 
 
 def _without_escapes(text: str) -> str:
-    return one_line(re.sub(r"\\+n?", " ", text))
+    return " ".join(re.sub(r"\\+n?", " ", text).split())
 
 
 def _paragraph(sentences: list[str]) -> str:

@@ -1,6 +1,6 @@
 """Find the records in a parsed JSON or YAML document."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from langchain_icat.datasets.columns import KNOWN_FIELDS, column_name
@@ -16,12 +16,12 @@ def document_rows(document: Any, origin: str, split: str | None = None) -> Itera
 
 def record_row(record: Any, place: str) -> Row:
     """Return a row, having checked that the record has named fields."""
-    if not isinstance(record, dict):
+    if not isinstance(record, Mapping):
         raise DataError(
             f"{place}: expected named fields such as question and answer, "
             f"but found a value of type {type(record).__name__}."
         )
-    return Row(place, record)
+    return Row(place, record if isinstance(record, dict) else dict(record))
 
 
 def refuse_split(split: str | None, origin: str) -> None:
