@@ -12,7 +12,6 @@ MAX_YAML_ALIAS_GROWTH = 256 * MEBIBYTE
 MAX_COLUMNS = 1_000
 # As many as Google Sheets allows.
 MAX_CELLS = 10_000_000
-MAX_DEPTH = 64
 
 
 def check_row_count(count: int, origin: str) -> None:

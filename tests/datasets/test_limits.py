@@ -4,7 +4,6 @@ from itertools import repeat
 import pytest
 
 from langchain_icat.datasets import limits, load_examples
-from langchain_icat.datasets.readers import excel
 from tests.datasets.support import edit_sheet_xml, refusal
 
 ROWS = [["question", "answer"], ["Who?", "Me"]]
@@ -66,7 +65,7 @@ def test_file_size_is_limited(file):
 
 
 def test_an_inflated_workbook_is_refused(workbook, monkeypatch):
-    monkeypatch.setattr(excel, "MAX_UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2**20)
     path = edit_sheet_xml(workbook(pool=ROWS), b"<sheetData>", b"<sheetData>" + b" " * 2**20)
     assert "unpacked, the workbook is larger than the limit of 1 MiB" in refusal(path)
 

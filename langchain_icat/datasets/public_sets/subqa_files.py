@@ -51,13 +51,9 @@ def _read_archive(path: Path) -> list[list[Row]]:
                 )
             size = sum(members[name].file_size for name in _FILES)
             check_size(size, MAX_UNPACKED_BYTES, f"{path}: unpacked, it")
-            return [_read_member(archive, members[name], f"{path}, {name}") for name in _FILES]
+            # With a size, no more is unpacked than the archive declared.
+            parts = {name: archive.open(members[name]).read(size) for name in _FILES}
     # zipfile raises RuntimeError for a password or an unknown kind of compression.
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(f"{path}: cannot read the archive ({error}).") from error
-
-
-def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, origin: str) -> list[Row]:
-    with archive.open(member) as stream:
-        # With a size, no more is unpacked than the archive declared.
-        return list(read_json(DataFile(origin, ".json", stream.read(member.file_size))))
+    return [list(read_json(DataFile(f"{path}, {n}", ".json", part))) for n, part in parts.items()]

@@ -11,13 +11,8 @@ from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
 
+from langchain_icat.datasets import limits
 from langchain_icat.datasets.errors import DataError, Row
-from langchain_icat.datasets.limits import (
-    MAX_UNPACKED_BYTES,
-    check_cell_count,
-    check_row_count,
-    check_size,
-)
 from langchain_icat.datasets.readers.data_file import DataFile
 from langchain_icat.datasets.readers.documents import choose_part
 from langchain_icat.datasets.readers.excel_cells import cell_text
@@ -54,7 +49,7 @@ def read_excel(file: DataFile) -> Iterator[Row]:
 def _check_unpacked_size(file: DataFile) -> None:
     archive = zipfile.ZipFile(BytesIO(file.content))
     size = sum(member.file_size for member in archive.infolist())
-    check_size(size, MAX_UNPACKED_BYTES, f"{file.name}: unpacked, the workbook")
+    limits.check_size(size, limits.MAX_UNPACKED_BYTES, f"{file.name}: unpacked, the workbook")
     # This unpacks a little at a time, and fails for a part that understates its size.
     if damaged := archive.testzip():
         raise zipfile.BadZipFile(f"{damaged} is damaged")
@@ -91,8 +86,8 @@ def _sheet_xml(book: Any, name: str, origin: str) -> bytes:
     """Return a sheet's XML, having counted in an instant what takes a minute to parse."""
     parts = {sheet.name: link.target for sheet, link in book.parser.find_sheets()}
     xml: bytes = book.archive.read(parts[name])
-    check_row_count(xml.count(b"<row ") + xml.count(b"<row>"), origin)
-    check_cell_count(xml.count(b"<c ") + xml.count(b"<c>") + xml.count(b"<c/>"), origin)
+    limits.check_row_count(xml.count(b"<row ") + xml.count(b"<row>"), origin)
+    limits.check_cell_count(xml.count(b"<c ") + xml.count(b"<c>") + xml.count(b"<c/>"), origin)
     return xml
 
 
@@ -102,10 +97,10 @@ def _rows(sheet: Any, origin: str) -> Iterator[tuple[int, Any]]:
     sheet.reset_dimensions()
     spanned = 0
     for number, cells in enumerate(sheet.iter_rows(), start=1):
-        check_row_count(number, origin)
+        limits.check_row_count(number, origin)
         if cells:
             spanned += len(cells)
-            check_cell_count(spanned, f"{origin}, row {number}")
+            limits.check_cell_count(spanned, f"{origin}, row {number}")
             yield number, cells
 
 

@@ -8,12 +8,13 @@ from itertools import chain, islice
 from typing import Any
 
 from langchain_icat.datasets.errors import DataError, Row
-from langchain_icat.datasets.limits import MAX_DEPTH, check_row_count
+from langchain_icat.datasets.limits import check_row_count
 from langchain_icat.datasets.readers.data_file import DataFile
 from langchain_icat.datasets.readers.documents import document_rows, record_row, refuse_split
+from langchain_icat.examples.validation import MAX_DEPTH
 
 # Files that were joined end to end have a byte-order mark in the middle.
-_GAP = re.compile(r"[\s\ufeff]*")
+_VALUE_START = re.compile(r"[^\s\ufeff]")
 
 
 def read_json(file: DataFile) -> Iterator[Row]:
@@ -37,11 +38,9 @@ def _values(text: str, origin: str) -> Iterator[tuple[int, Any]]:
     # Not strict, so that a tab or a line break typed inside a string is taken as meant.
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
     line, start, end = 1, 0, 0
-    while gap := _GAP.match(text, end):
-        if gap.end() == len(text):
-            return
-        line += text.count("\n", start, gap.end())
-        start = gap.end()
+    while found := _VALUE_START.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
@@ -52,12 +51,10 @@ def _values(text: str, origin: str) -> Iterator[tuple[int, Any]]:
                 f"not valid JSON{begun} ({error.msg.removesuffix(' at')}). "
                 "JSON takes double quotes, no comments and no comma after the last item."
             ) from None
-        except RecursionError:
-            raise DataError(
-                f"{origin}, line {line}: nested more than {MAX_DEPTH} levels deep."
-            ) from None
-        except ValueError as error:
-            raise DataError(f"{origin}, from line {line}: {error}") from None
+        except (ValueError, RecursionError) as error:
+            too_deep = f"nested more than {MAX_DEPTH} levels deep."
+            cause = too_deep if isinstance(error, RecursionError) else error
+            raise DataError(f"{origin}, from line {line}: {cause}") from None
         yield line, value
 
 
