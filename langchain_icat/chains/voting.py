@@ -7,7 +7,7 @@ from langchain_core.exceptions import OutputParserException
 
 from langchain_icat.chains.effects import Gather, Plan
 from langchain_icat.records import ICATResult
-from langchain_icat.scoring.normalisation import answer_key
+from langchain_icat.scoring.normalisation import answer_keys
 
 
 def vote(samples: Sequence[Plan[ICATResult]]) -> Plan[ICATResult]:
@@ -16,9 +16,9 @@ def vote(samples: Sequence[Plan[ICATResult]]) -> Plan[ICATResult]:
     results: list[ICATResult] = [o for o in outcomes if isinstance(o, ICATResult)]
     if not results:
         raise outcomes[0]
-    votes = Counter(answer_key(result.answer) for result in results)
-    winner = max(results, key=lambda result: votes[answer_key(result.answer)])
-    return winner.model_copy(update={"agreement": votes[answer_key(winner.answer)] / len(samples)})
+    keys = answer_keys([result.answer for result in results])
+    [(commonest, count)] = Counter(keys).most_common(1)
+    return results[keys.index(commonest)].model_copy(update={"agreement": count / len(samples)})
 
 
 def _result_or_error(sample: Plan[ICATResult]) -> Plan[ICATResult | OutputParserException]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 
 from langchain_icat.datasets import EvaluationQuestion
-from langchain_icat.scoring.normalisation import answer_key
+from langchain_icat.scoring.normalisation import answer_key, same_answer
 from langchain_icat.scoring.numeric import is_numeric, numeric_match
 from langchain_icat.scoring.shared_words import covers
 
@@ -24,6 +24,7 @@ _NO = re.compile(
     r"| (?:it|he|she|they|we|you|there|the|that|this|both|neither|because|since|as)\b)",
     re.I,
 )
+_DENIALS = ("not", "no", "non", "never", "isn't", "nicht", "kein", "pas", "不", "不是", "非")
 _CONCLUSION = re.compile(r"(?:[,:;.]|\b(?:so|answer is|therefore|thus)) (yes|no)\W{0,5}$", re.I)
 
 
@@ -75,7 +76,7 @@ def _written(answer: str, choices: Sequence[str], literally: bool = False) -> st
     # Letter for letter first, since choices such as 5! and 5 differ only by a sign.
     same = {choice for choice in choices if choice.split() == answer.split()}
     if not same and not literally:
-        same = {choice for choice in choices if answer_key(choice) == answer_key(answer)}
+        same = {choice for choice in choices if same_answer(choice, answer)}
     return same.pop() if len(same) == 1 else None
 
 
@@ -86,4 +87,4 @@ def _names(answer: str, choice: str) -> bool:
         return numeric_match(answer, EvaluationQuestion("", choice))
     if is_numeric(answer) and numeric_match(choice, EvaluationQuestion("", answer)):
         return True
-    return covers(answer, choice) and not covers(answer, f"not {choice}")
+    return covers(answer, choice) and not any(covers(answer, f"{no} {choice}") for no in _DENIALS)

@@ -4,7 +4,13 @@ import re
 from fractions import Fraction
 
 from langchain_icat.datasets import EvaluationQuestion
-from langchain_icat.scoring.normalisation import Number, answer_words, read_number, split_at_numbers
+from langchain_icat.scoring.normalisation import (
+    Number,
+    answer_words,
+    currencies,
+    read_number,
+    split_at_numbers,
+)
 from langchain_icat.scoring.stated_number import MAGNITUDES, Stated, in_digits, stated_numbers
 
 _UNIT = re.compile(r"(?: (?!or\b)[a-z]\S*){0,3}")
@@ -23,6 +29,9 @@ def numeric_match(answer: str, gold: EvaluationQuestion) -> bool:
 
     Where there is a `value`, such as 0.34461 for `34%`, it decides what rounds to the answer.
     """
+    said, meant = currencies(answer), currencies(" ".join([gold.answer, *gold.aliases]))
+    if said and meant and not said & meant:
+        return False
     offered = stated_numbers(answer, gold.question)
     if not offered or not all(_is_restated(offered[0], other) for other in offered[1:]):
         return False

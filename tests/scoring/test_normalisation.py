@@ -4,7 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from langchain_icat.scoring.normalisation import Number, answer_key, read_number, split_at_numbers
+from langchain_icat.scoring.normalisation import (
+    Number,
+    answer_key,
+    answer_keys,
+    read_number,
+    same_answer,
+    split_at_numbers,
+)
 
 
 @pytest.mark.parametrize(
@@ -59,6 +66,17 @@ def test_a_text_splits_at_its_numbers():
         ("Saint-Exupéry", "saint exupery"),
         ("McDonald’s", "McDonalds"),
         ("1990–95", "1990-95"),
+        ("x-1", "x - 1"),
+        ("x != 1", "x ≠ 1"),
+        ("x²", "x^2"),
+        ("T-shirt", "t shirt"),
+        ("**Paris**.", "Paris"),
+        ("(B)", "B"),
+        ("a red car", "red car"),
+        (
+            "SELECT COUNT(*) FROM t WHERE a='x';",
+            '```sql\nselect count( * ) from t where a = "x"\n```',
+        ),
     ],
 )
 def test_equal_answers_share_a_key(a, b):
@@ -79,10 +97,35 @@ def test_equal_answers_share_a_key(a, b):
         ("x = 5", "x ≠ 5"),
         ("कि", "का"),
         ("?", "!"),
+        ("$5", "€5"),
+        ("£5 million", "€5 million"),
+        ("x != 1", "x = 1"),
+        ("a + b", "a - b"),
+        ("a * b", "a / b"),
+        ("a && b", "a || b"),
+        ("(a + b) * c", "a + b * c"),
+        ("[0, 1)", "(0, 1]"),
+        ("!done", "done"),
+        ("5!", "5"),
+        ("A-", "A"),
+        ("A, B", "B"),
+        ("SELECT a, b FROM t", "SELECT b FROM t"),
+        ("SELECT * FROM t", "SELECT FROM t"),
+        ("name = 'Bob'", "name = 'bob'"),
+        ("ls -R", "ls -r"),
+        ("ls -l", "ls l"),
+        ("cp x .", "cp x .."),
+        ("echo $1", "echo 1"),
     ],
 )
 def test_different_answers_do_not(a, b):
     assert answer_key(a) != answer_key(b)
+    assert not same_answer(a, b)
+
+
+def test_a_bare_number_is_in_the_only_currency_that_is_named():
+    assert len(set(answer_keys(["€5", "5", "5 €", "€5.00"]))) == 1
+    assert len(set(answer_keys(["€5", "£5", "5"]))) == 3
 
 
 @given(st.decimals(-(10**12), 10**12, places=2))

@@ -30,7 +30,7 @@ def test_exact_match_ignores_case_articles_accents_and_punctuation():
 
 def test_a_longer_answer_covers_but_is_not_exact():
     # Two of its five words are the reference's two: 2 · 2 / (5 + 2).
-    assert scores("It was in South Shields", "South Shields") == (True, False, True, 4 / 7)
+    assert scores("It was in South Shields", "South Shields") == (False, False, True, 4 / 7)
 
 
 def test_f1_counts_a_repeated_word_once():
@@ -61,23 +61,47 @@ def test_1_is_not_covered_by_10():
 
 
 def test_a_name_is_not_covered_by_part_of_a_word():
-    check("Iran", wrong=["Tirana", "Iranian"])
+    check("Iran", wrong=["Tirana", "Iranian"], source="musique")
 
 
 def test_covering_words_must_stand_together_in_order():
-    check("New York", wrong=["York, New", "new to York"])
+    check("New York", wrong=["York, New", "new to York"], source="musique")
 
 
 def test_a_possessive_covers_the_name():
-    check("Ridley Scott", right=["Ridley Scott's"])
+    check("Ridley Scott", right=["Ridley Scott's"], source="musique")
 
 
 def test_vitamin_a_is_not_covered_by_vitamin_c():
-    check("Vitamin A", right=["vitamin A"], wrong=["vitamin C"])
+    check("Vitamin A", right=["vitamin A"], wrong=["vitamin C"], source="musique")
 
 
 def test_cover_works_without_spaces_between_words():
-    check("北京", right=["是北京市"], wrong=["南京"])
+    check("北京", right=["是北京市"], wrong=["南京"], source="musique")
+
+
+@pytest.mark.parametrize(
+    ("gold", "answer"),
+    [
+        ("spam", "not spam"),
+        ("是", "不是"),
+        ("SELECT name FROM users", "SELECT name FROM users LIMIT 0"),
+        ("x = 1", "x != 1"),
+        ("x = 1", "x >= 1"),
+        ("card_arrival", "card_arrival or lost_card"),
+        ("$5", "€5"),
+        ("€5", "5 dollars"),
+    ],
+)
+def test_holding_the_gold_answer_is_not_giving_it(gold, answer):
+    check(gold, right=[gold], wrong=[answer])
+
+
+def test_a_denied_choice_is_not_picked():
+    check(
+        "spam", right=["It is spam"], wrong=["It isn't spam", "non-spam"], choices=("spam", "ham")
+    )
+    check("是", wrong=["不是"], choices=("是", "否"))
 
 
 def test_thousands_commas():
