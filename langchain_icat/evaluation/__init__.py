@@ -1,5 +1,6 @@
-"""Compare prompting methods on a public set or on your own questions."""
+"""Compare your own applications, or ways of prompting, on the same cases."""
 
+from langchain_icat.evaluation.compare_apps import compare
 from langchain_icat.evaluation.evaluate_methods import estimate_cost, evaluate
 
-__all__ = ["estimate_cost", "evaluate"]
+__all__ = ["compare", "estimate_cost", "evaluate"]

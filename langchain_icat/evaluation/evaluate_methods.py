@@ -1,7 +1,8 @@
 """Run an evaluation, or say what it would cost."""
 
-import json
 import os
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -12,14 +13,18 @@ from langchain_icat.chains.factory import prepare_model
 from langchain_icat.chains.huggingface import text_pipeline
 from langchain_icat.chains.model_wrappers import Model
 from langchain_icat.datasets.sources import Source
+from langchain_icat.evaluation.contest import run_contest
 from langchain_icat.evaluation.experiment import Experiment, ExperimentOptions
+from langchain_icat.evaluation.method_apps import MethodApp
 from langchain_icat.evaluation.methods import check_methods
-from langchain_icat.evaluation.report import render_report
-from langchain_icat.evaluation.summary import summarise
-from langchain_icat.evaluation.trials import Trials
+from langchain_icat.evaluation.paper import paper_accuracy
+from langchain_icat.evaluation.trials import Contest, run_trials
 from langchain_icat.journal.model_settings import model_settings
-from langchain_icat.journal.run_folder import Log, claimed
+from langchain_icat.journal.recorded_model import ProviderError
+from langchain_icat.journal.run_folder import Log, claimed, folder_log
 from langchain_icat.options import estimate_tokens, whole_number
+from langchain_icat.scoring.cases import question_case
+from langchain_icat.scoring.metrics import MetricOption, read_metric
 
 
 def evaluate(
@@ -29,6 +34,7 @@ def evaluate(
     out: str | os.PathLike[str],
     concurrency: int = 4,
     paper_sampling: bool = False,
+    metric: MetricOption = "accuracy",
     **options: Unpack[ExperimentOptions],
 ) -> dict[str, Any]:
     """Put the same sample of questions to each method, and return the figures.
@@ -47,6 +53,7 @@ def evaluate(
         out: The run's folder.
         concurrency: The most requests at a time.
         paper_sampling: Set the paper's temperature, penalties and token limit on the model.
+        metric: As for `compare`. A function gets the question as a dict, and the answer's text.
         **options: `pool`, the examples to select from; `methods`, by name; `limit` and `seed`,
             which decide the sample; `k`; the target's `split` and `columns`; `encoders`, by
             method; and `demonstrations`, your own for the few-shot baselines.
@@ -55,7 +62,7 @@ def evaluate(
         ValueError: If `out` holds a run with other settings.
     """
     concurrency = whole_number(concurrency, "concurrency", 1)
-    prepared = prepare_model(model, paper_sampling)
+    prepared, judge = prepare_model(model, paper_sampling), read_metric(metric)
     if text_pipeline(model) is not None:
         # Threads would only take turns at one local model, and each be timed for all.
         concurrency = 1
@@ -68,13 +75,9 @@ def evaluate(
         "paper_sampling": paper_sampling,
     }
     with claimed(folder, settings):
-        logs = Log(folder / "requests.jsonl"), Log(folder / "results.jsonl")
-        trials = Trials(experiment, prepared, *logs).run(concurrency)
-        summary = {"model": settings["model"][0]["name"], **summarise(experiment, trials)}
-        (folder / "summary.json").write_text(json.dumps(summary, indent=2), encoding="ascii")
-        page = render_report(experiment, trials, summary)
-        (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
-    return summary
+        contest = _contest(experiment, prepared, folder_log(folder, "requests"))
+        heading = {"model": settings["model"][0]["name"], **contest.heading}
+        return run_contest(replace(contest, heading=heading), judge, folder, concurrency)
 
 
 def estimate_cost(target: Source, **options: Unpack[ExperimentOptions]) -> dict[str, Any]:
@@ -100,7 +103,17 @@ def _method_cost(experiment: Experiment) -> dict[str, int]:
         sizes.append(estimate_tokens(prompt.to_string()))
         return "[Final Answer]: unknown"
 
-    Trials(experiment, RunnableLambda(count), Log(), Log()).run(
-        1, f"Counting {experiment.methods[0]}"
-    )
+    [name], contest = experiment.methods, _contest(experiment, RunnableLambda(count), Log())
+    list(run_trials(contest, [(name, n) for n in contest.cases], Log(), 1, f"Counting {name}"))
     return {"requests": len(sizes), "prompt_tokens": sum(sizes)}
+
+
+def _contest(experiment: Experiment, model: Model, requests: Log) -> Contest:
+    names = experiment.methods
+    return Contest(
+        methods={name: partial(MethodApp, experiment, model, requests, name) for name in names},
+        cases=dict(enumerate(map(question_case, experiment.sample))),
+        heading={"target": experiment.name, "seed": experiment.seed, "k": experiment.k},
+        failure=ProviderError,
+        paper={name: paper_accuracy(experiment.name, name) for name in names},
+    )

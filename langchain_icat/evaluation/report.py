@@ -2,20 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from langchain_icat.evaluation.experiment import Experiment
-from langchain_icat.evaluation.summary import trial_scores
-from langchain_icat.evaluation.trials import Trial
+from langchain_icat.datasets import EvaluationQuestion
+from langchain_icat.evaluation.judging import Judged
+from langchain_icat.evaluation.trials import Contest
 from langchain_icat.examples.rendering import render_example
+from langchain_icat.examples.values import json_text
 
 
-def render_report(
-    experiment: Experiment, trials: Sequence[Trial], summary: Mapping[str, Any]
-) -> str:
-    """Return the page. `trials` come in order of question."""
+class _Row(NamedTuple):
+    """One case, with each method's trial and the word for its outcome."""
+
+    gold: EvaluationQuestion
+    trials: list[tuple[Judged, str]]
+    spread: float
+
+
+def render_report(contest: Contest, trials: Sequence[Judged], summary: Mapping[str, Any]) -> str:
+    """Return the page. `trials` come in order of case."""
     environment = Environment(
         loader=PackageLoader(__package__, "page"),
         autoescape=True,
@@ -23,17 +30,43 @@ def render_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["percent"] = lambda share: f"{share:.1%}"
-    environment.filters["example"] = render_example
-    questions = [
-        (experiment.sample[number], [(trial, _outcome(experiment, trial)) for trial in own])
-        for number, own in groupby(trials, key=lambda trial: trial.number)
+    percent, graded = "{:.1%}".format, summary["graded"]
+    environment.filters["percent"] = percent
+    environment.filters["score"] = "{:.3g}".format if graded else percent
+    environment.filters["example"] = _example_text
+    rows = [
+        _row(contest.cases[number].gold, list(own), graded)
+        for number, own in groupby(trials, key=lambda each: each.trial.number)
     ]
-    template = environment.get_template("report.html")
-    return template.render(**summary, questions=questions)
+    rows.sort(key=lambda row: (-row.spread, len({word for _, word in row.trials}) == 1))
+    ends = [end for figures in summary["methods"].values() for end in figures["accuracy_interval"]]
+    axis = min(0, *ends), max(1, *ends)
+    return environment.get_template("report.html").render(**summary, rows=rows, axis=axis)
 
 
-def _outcome(experiment: Experiment, trial: Trial) -> str:
-    if trial.status != "answered":
-        return trial.status
-    return "right" if trial_scores(experiment, trial).correct else "wrong"
+def _row(gold: EvaluationQuestion, trials: list[Judged], graded: bool) -> _Row:
+    # An error says nothing of how the methods differ.
+    scores = [score or 0.0 for trial, score in trials if trial.status != "error"] or [0.0]
+
+    def outcome(judged: Judged) -> str:
+        if judged.score is None:
+            return judged.trial.status
+        if not graded:
+            return "right" if judged.score else "wrong"
+        return (
+            "tied"
+            if min(scores) == max(scores)
+            else "best"
+            if judged.score == max(scores)
+            else "behind"
+        )
+
+    return _Row(gold, [(each, outcome(each)) for each in trials], max(scores) - min(scores))
+
+
+def _example_text(example: Mapping[str, Any]) -> str:
+    try:
+        return render_example(example)
+    except (ValueError, TypeError):
+        # An application's examples need not be of a layout that we know.
+        return json_text(example)

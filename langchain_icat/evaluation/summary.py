@@ -5,45 +5,59 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from langchain_icat.evaluation.experiment import Experiment
-from langchain_icat.evaluation.paper import paper_accuracy
-from langchain_icat.evaluation.statistics import compare_methods, interval
-from langchain_icat.evaluation.trials import Trial
+from langchain_icat.evaluation import statistics
+from langchain_icat.evaluation.judging import Judged
+from langchain_icat.evaluation.trials import Contest, Trial
+from langchain_icat.scoring.metrics import Metric
 from langchain_icat.scoring.verdicts import Scores, score
 
 
-def trial_scores(experiment: Experiment, trial: Trial) -> Scores:
-    """Return a trial's scores. One without an answer is wrong."""
-    if trial.status != "answered":
-        return Scores()
-    return score(trial.result.answer, experiment.sample[trial.number])
-
-
-def summarise(experiment: Experiment, trials: Sequence[Trial]) -> dict[str, Any]:
+def summarise(contest: Contest, metric: Metric, trials: Sequence[Judged]) -> dict[str, Any]:
     """Return the figures of each method and the comparison of each pair, as JSON values."""
-    target = experiment.name
-    methods, verdicts = {}, {}
-    for name in experiment.methods:
-        own = [trial for trial in trials if trial.method == name]
-        scores = [trial_scores(experiment, trial) for trial in own]
-        methods[name] = {**_accuracy(scores), **_costs(own), "paper": paper_accuracy(target, name)}
-        verdicts[name] = [each.correct for each in scores]
-    head = {
-        "target": target,
-        "n": len(experiment.sample),
-        "seed": experiment.seed,
-        "k": experiment.k,
+    own = {name: [each for each in trials if each.trial.method == name] for name in contest.methods}
+    worst, _ = statistics.score_range({"": [each.score for each in trials]})
+    # An unreadable reply is the method's own fault. What an error hides is unknown.
+    scores = {
+        name: [worst if trial.status == "unreadable" else value for trial, value in judged]
+        for name, judged in own.items()
     }
-    return {**head, "methods": methods, "comparisons": compare_methods(verdicts)}
+    graded = statistics.is_graded(scores)
+    methods = {
+        name: {
+            **_accuracy([worst if value is None else value for value in scores[name]], graded),
+            **_word_scores(contest, [each.trial for each in judged]),
+            **_costs([each.trial for each in judged]),
+            "paper": contest.paper.get(name),
+        }
+        for name, judged in own.items()
+    }
+    head = {**contest.heading, "n": len(contest.cases), "metric": metric.name, "graded": graded}
+    return {**head, "methods": methods, "comparisons": statistics.compare_methods(scores)}
 
 
-def _accuracy(scores: Sequence[Scores]) -> dict[str, Any]:
-    figures: dict[str, Any] = {"n": len(scores), "correct": sum(each.correct for each in scores)}
-    for name, values in zip(
-        ("accuracy", *Scores._fields[1:]), zip(*scores, strict=True), strict=True
-    ):
-        figures[name] = fmean(values)
-        figures[f"{name}_interval"] = interval(figures[name], len(scores))
+def _accuracy(scores: Sequence[float], graded: bool) -> dict[str, Any]:
+    mean, count = fmean(scores), len(scores)
+    interval = statistics.mean_interval(scores) if graded else statistics.interval(mean, count)
+    if min(scores) >= 0 and max(scores) <= 1:
+        interval = [max(interval[0], 0.0), min(interval[1], 1.0)]
+    correct = None if graded else round(sum(scores))
+    return {"n": count, "correct": correct, "accuracy": mean, "accuracy_interval": interval}
+
+
+def _word_scores(contest: Contest, trials: Sequence[Trial]) -> dict[str, Any]:
+    golds = [contest.cases[trial.number].gold for trial in trials]
+    scores = [
+        score(trial.result.answer, gold) if trial.status == "answered" else Scores()
+        for trial, gold in zip(trials, golds, strict=True)
+        if gold.answer
+    ]
+    figures: dict[str, Any] = {}
+    for name in Scores._fields[1:]:
+        mean = fmean(getattr(each, name) for each in scores) if scores else None
+        figures[name] = mean
+        figures[f"{name}_interval"] = (
+            None if mean is None else statistics.interval(mean, len(scores))
+        )
     return figures
 
 

@@ -10,7 +10,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 FORMAT = 1
-_FILES = ("settings.json", "requests.jsonl", "results.jsonl", "summary.json", "report.html")
+_LOGS = ("requests", "results", "scores", "apps")
+_FILES = ("settings.json", "summary.json", "report.html", *(f"{name}.jsonl" for name in _LOGS))
 
 
 class Log:
@@ -46,6 +47,11 @@ class Log:
             self._records[key], self._separator = record, ""
 
 
+def folder_log(folder: Path | None, name: str) -> Log:
+    """Return one of a run's logs. Without a folder it is kept in memory."""
+    return Log(folder / f"{name}.jsonl" if folder else None)
+
+
 @contextmanager
 def claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
     """Hold a folder for one run, unless it has another run's results or is in use."""
@@ -76,19 +82,20 @@ def _check_settings(folder: Path, settings: dict[str, Any]) -> None:
         draft.write_text(json.dumps(settings, indent=2), encoding="ascii")
         draft.replace(path)
     saved = json.loads(path.read_bytes())
-    if changes := list(_changes(saved, settings)):
+    if changed := list(changes(saved, settings)):
         raise ValueError(
-            f"{folder} holds a run with other settings: {'; '.join(changes)}. Repeat its command "
+            f"{folder} holds a run with other settings: {'; '.join(changed)}. Repeat its command "
             "to resume it, or choose another folder."
         )
 
 
-def _changes(saved: dict[str, Any], given: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def changes(saved: dict[str, Any], given: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """Yield a phrase for each setting that differs."""
     for name in {**given, **saved}:
         old, new = saved.get(name), given.get(name)
         if name == "model" and old and new and len(old) == len(new):
             for pair in zip(old, new, strict=True):
-                yield from _changes(*pair, prefix="model's ")
+                yield from changes(*pair, prefix="model's ")
         elif old != new:
             yield f"{prefix}{name} was {old!r}, and is now {new!r}"
 
@@ -101,5 +108,5 @@ def _has_replies(folder: Path) -> bool:
 
 def _is_ours(settings_file: Path) -> bool:
     with suppress(OSError, ValueError, TypeError):
-        return {"format", "target", "methods"} <= set(json.loads(settings_file.read_bytes()))
+        return {"format", "target", "seed"} <= set(json.loads(settings_file.read_bytes()))
     return False

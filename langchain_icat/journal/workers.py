@@ -20,6 +20,10 @@ def outcomes(
     work: Callable[[Item], Outcome], items: Sequence[Item], count: int, stop: threading.Event
 ) -> Generator[Outcome, None, None]:
     """Yield outcomes as they come. The first error, or closing the generator, sets `stop`."""
+    if count == 1:
+        # In the caller's own thread, which work that is not thread-safe needs.
+        yield from map(work, items)
+        return
     waiting: SimpleQueue[Item] = SimpleQueue()
     for item in items:
         waiting.put(item)

@@ -131,7 +131,9 @@ def currencies(text: str) -> set[str]:
 
 def _unwrapped(text: str) -> str:
     """Return a text without the emphasis, quotes or code fence around it, or its last stop."""
-    text = re.sub(r"(?:(?<=[^\s.*/])|(?<=\*\*))[.?]$", "", text.strip()).rstrip("; ") or text.strip()
+    text = (
+        re.sub(r"(?:(?<=[^\s.*/])|(?<=\*\*))[.?]$", "", text.strip()).rstrip("; ") or text.strip()
+    )
     wrapped = _WRAPPED.fullmatch(text)
     return _unwrapped(wrapped[wrapped.lastindex or 0]) if wrapped else text
 

@@ -21,7 +21,7 @@ function filterQuestions() {
     question.hidden = trials.every((trial) => trial.hidden) || !texts.join("\n").toLowerCase().includes(words);
   }
   const shown = questions.filter((question) => !question.hidden).length;
-  document.getElementById("shown").textContent = `${shown} of ${questions.length} questions`;
+  document.getElementById("shown").textContent = `${shown} of ${questions.length} cases`;
 }
 
 function update() {

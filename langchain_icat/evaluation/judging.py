@@ -1,0 +1,79 @@
+"""Score trials. It happens in the caller's thread, where a metric's database is open."""
+
+import time
+from typing import Any, NamedTuple
+
+from langchain_core.runnables import RunnableLambda
+
+from langchain_icat.evaluation.observer import Observer
+from langchain_icat.evaluation.trials import Trial
+from langchain_icat.journal.app_settings import code_digest
+from langchain_icat.journal.run_folder import Log
+from langchain_icat.scoring.cases import Case
+from langchain_icat.scoring.metrics import Metric, MetricError
+
+# A score that took longer is worth keeping. A quicker one is safer to work out again.
+_COSTLY_SECONDS = 0.25
+_FAILURES_TO_GIVE_UP = 10
+
+
+class Judged(NamedTuple):
+    """A trial, and its score if it has an answer."""
+
+    trial: Trial
+    score: float | None = None
+
+
+class Judge:
+    """Applies a metric, and keeps its scores in a log."""
+
+    def __init__(self, metric: Metric, scores: Log) -> None:
+        self._metric = metric
+        self._scores = scores
+        self._code = code_digest(metric.function) if metric.function else metric.name
+        self._has_scored = False
+        self._failures: list[BaseException] = []
+
+    def again(self, trial: Trial, case: Case) -> Judged | None:
+        """Score a saved trial, or return `None` if that takes an output that was not kept."""
+        if trial.status != "answered":
+            return Judged(trial)
+        output = trial.saved_output() if self._metric.function else [trial.result.answer]
+        saved = self._scores.get(trial.key)
+        if saved and saved["metric"] == self._code and (saved["is_costly"] or not output):
+            self._has_scored = True
+            return Judged(trial, saved["score"])
+        return self.score(trial, case, output[0]) if output else None
+
+    def score(self, trial: Trial, case: Case, output: Any) -> Judged:
+        """Score an output. If the metric raises on it, the trial counts as an error."""
+        if trial.status != "answered":
+            return Judged(trial)
+        observer, start = Observer(), time.perf_counter()
+        try:
+            if self._metric.function:
+                # As a run of its own, so that the requests of a judging model are seen.
+                metric = RunnableLambda(lambda _: self._metric(case, output), name="metric")
+                score = metric.invoke(case.gold.question, observer.config)
+            else:
+                score = self._metric(case, trial.result.answer)
+        except MetricError as error:
+            self._failures.append(error.__cause__ or error)
+        else:
+            is_costly = bool(observer.usages) or time.perf_counter() - start > _COSTLY_SECONDS
+            self._keep(trial.key, {"score": score, "metric": self._code, "is_costly": is_costly})
+            return Judged(trial, score)
+        if len(self._failures) >= _FAILURES_TO_GIVE_UP:
+            self.check()
+        problem = f"The metric raised {type(self._failures[-1]).__name__}: {self._failures[-1]}"
+        return Judged(trial.model_copy(update={"status": "error", "problem": problem}))
+
+    def check(self) -> None:
+        """Raise the metric's own error if it has done nothing but raise."""
+        if self._failures and not self._has_scored:
+            raise self._failures[0]
+
+    def _keep(self, key: str, record: dict[str, Any]) -> None:
+        self._has_scored = True
+        if self._scores.get(key) != {"key": key, **record}:
+            self._scores.add(key, record)

@@ -1,0 +1,77 @@
+"""A metric, built in or the user's own: a score for one output, where more is better."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+from langchain_icat.scoring.cases import Case
+from langchain_icat.scoring.outputs import output_text
+from langchain_icat.scoring.verdicts import score
+
+MetricOption = str | Callable[[dict[str, Any], Any], Any]
+
+# Each name's field in `Scores`.
+BUILT_IN = {"accuracy": "correct", "exact_match": "exact_match", "cover_em": "cover_em", "f1": "f1"}
+_SHORT_NAMES = {
+    "auto": "accuracy",
+    "exact": "exact_match",
+    "em": "exact_match",
+    "cover": "cover_em",
+}
+
+
+class MetricError(Exception):
+    """The user's metric raised. Its own error is the cause."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A built-in metric's name, or the user's function and its name."""
+
+    name: str
+    function: Callable[[dict[str, Any], Any], Any] | None = None
+
+    def __call__(self, case: Case, output: Any) -> float:
+        """Return an output's score. A truth value counts as 1 or 0."""
+        if self.function is None:
+            return float(getattr(score(output_text(output, case), case.gold), BUILT_IN[self.name]))
+        try:
+            value = self.function(dict(case.values), output)
+        except Exception as error:
+            raise MetricError(f"The metric raised {type(error).__name__}: {error}") from error
+        # NumPy's and torch's scalars.
+        value = value.item() if getattr(value, "shape", None) == () else value
+        if not isinstance(value, Real | Decimal) or not math.isfinite(value):
+            raise TypeError(
+                f"The metric returned {value!r:.60} for {case.gold.question!r:.60}. It must "
+                "return True, False or a finite number."
+            )
+        return float(value)
+
+    def check(self, cases: list[Case]) -> None:
+        """Raise if this metric needs a gold answer that a case lacks."""
+        lacking = (n for n, case in enumerate(cases, start=1) if not case.gold.answer.strip())
+        if self.function is None and (number := next(lacking, None)):
+            raise ValueError(
+                f"Case {number} has no right answer to compare with, among its keys "
+                f"{list(cases[number - 1].values)}. Fill it in, name it with output_keys, or "
+                "give a metric of your own."
+            )
+
+
+def read_metric(option: MetricOption | None) -> Metric:
+    """Return the metric that the option `metric` gives."""
+    if callable(option):
+        name = getattr(option, "__name__", "")
+        return Metric(name if name.isidentifier() else "score", option)
+    name = str("accuracy" if option is None else option).strip().lower().replace("-", "_")
+    name = _SHORT_NAMES.get(name, name)
+    if name not in BUILT_IN:
+        raise ValueError(
+            f"There is no metric {option!r}. Choose among {', '.join(BUILT_IN)}, or give a "
+            "function of a case and an output."
+        )
+    return Metric(name)

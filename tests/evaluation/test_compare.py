@@ -1,0 +1,225 @@
+import asyncio
+import json
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+from langchain_core.messages import AIMessage
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.runnables import RunnableLambda
+from pydantic import BaseModel
+
+from langchain_icat.datasets import load_questions
+from langchain_icat.evaluation import compare, evaluate
+from langchain_icat.records import ICATResult
+from tests.evaluation.support import TARGET, SettableModel, adding_model
+from tests.stand_ins.scripted import scripted
+
+CASES = [{"question": f"Give {n}", "n": n, "sql": f"SELECT {n}"} for n in range(12)]
+PROMPT = ChatPromptTemplate([("human", "{question}")])
+
+
+class Query(BaseModel):
+    sql: str
+
+
+def right(case):
+    return f"SELECT {case['n']}"
+
+
+def half_right(case):
+    return right(case) if case["n"] % 2 else "SELECT -1"
+
+
+def recording(app):
+    def recorded(case):
+        recorded.calls.append(case)
+        return app(case)
+
+    recorded.calls = []
+    return recorded
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(apps, cases=CASES, **options):
+        return compare(apps, cases, **{"output_keys": ["sql"], "out": tmp_path, **options})
+
+    return run
+
+
+def accuracies(summary):
+    return [figures["accuracy"] for figures in summary["methods"].values()]
+
+
+def test_a_function_and_a_runnable_get_a_paired_verdict(run, tmp_path):
+    summary = run({"old": half_right, "new": RunnableLambda(right)})
+    assert accuracies(summary) == [0.5, 1]
+    [pair] = summary["comparisons"]
+    assert (pair["winner"], pair["only_b"], pair["p_value"]) == ("new", 6, 2 / 2**6)
+    assert json.loads((tmp_path / "summary.json").read_text()) == summary
+
+
+def test_the_summary_has_the_keys_of_an_evaluation(run, tmp_path):
+    ours = run({"a": right})
+    theirs = evaluate(TARGET[:1], adding_model(), methods=["few-shot"], out=tmp_path / "other")
+    assert ours.keys() == theirs.keys()
+    assert ours["methods"]["a"].keys() == theirs["methods"]["few-shot"].keys()
+
+
+def test_an_app_sees_no_gold_and_cannot_change_a_case():
+    cases = [{"question": "Q", "answer": "A", "reasoning": "R", "tags": []}]
+    first, second = recording(lambda case: case["tags"].append(1)), recording(str)
+    compare({"first": first, "second": second}, cases, concurrency=1)
+    assert second.calls == [{"question": "Q", "tags": []}]
+
+
+def test_a_metric_may_use_the_callers_database(run):
+    with closing(sqlite3.connect(":memory:")) as database:
+
+        def same_rows(case, sql):
+            return database.execute(sql).fetchall() == database.execute(case["sql"]).fetchall()
+
+        apps = {"sum": lambda case: f"SELECT {case['n']} + 0", "bad": lambda case: "SELEC"}
+        with pytest.warns(UserWarning, match="bad has no score for 12 of 12.*metric raised"):
+            summary = run(apps, metric=same_rows)
+    assert accuracies(summary) == [1, 0]
+    assert summary["comparisons"][0]["winner"] is None
+
+
+def test_scores_are_averaged_and_tested(run):
+    apps = {"low": lambda case: case["n"], "high": lambda case: 2 * case["n"] + 1}
+    summary = run(apps, metric=lambda case, output: np.float32(output))
+    assert accuracies(summary) == [5.5, 12]
+    verdict = summary["comparisons"][0]["verdict"]
+    assert (
+        verdict == "high leads low by 6.5 on average, which is unlikely to be chance (p = 0.00049)."
+    )
+
+
+def test_errors_give_no_verdict_and_only_they_are_retried(run):
+    def limited(case):
+        if case["n"] > 1:
+            raise RuntimeError("429")
+        return right(case)
+
+    with pytest.warns(UserWarning, match="10 of 12 cases.*RuntimeError: 429"):
+        [pair] = run({"a": right, "b": limited})["comparisons"]
+    assert (
+        pair["verdict"] == "No verdict on a and b: errors (10 in b) could explain any difference."
+    )
+    mended = recording(right)
+    with pytest.warns(UserWarning, match="code of 'b' has changed"):
+        assert accuracies(run({"a": right, "b": mended})) == [1, 1]
+    assert len(mended.calls) == 10
+
+
+def test_an_interrupted_run_resumes_and_can_grow(run):
+    model = scripted("SELECT 0", "SELECT 1", KeyboardInterrupt(), "SELECT 2")
+    with pytest.raises(KeyboardInterrupt):
+        run({"a": PROMPT | model}, concurrency=1, limit=5)
+    figures = run({"a": PROMPT | model, "b": right})["methods"]["a"]
+    assert len(model.prompts) == 13
+    assert (figures["input_tokens_per_question"], figures["requests_per_question"]) == (10, 1)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap", "calls"),
+    [
+        (AIMessage, lambda output: output.text, 12),
+        (lambda sql: {"query": Query(sql=sql)}, lambda output: output["query"].sql, 12),
+        (lambda sql: ICATResult(answer=sql), lambda output: output.answer, 12),
+        (str.encode, bytes.decode, 24),
+    ],
+)
+def test_a_new_metric_scores_the_saved_outputs_or_else_makes_them_again(run, wrap, unwrap, calls):
+    app = recording(lambda case: wrap(half_right(case)))
+    for _ in range(2):
+        assert accuracies(run({"a": app}, metric=lambda case, output: False)) == [0]
+    summary = run({"a": app}, metric=lambda case, output: unwrap(output) == case["sql"])
+    assert (accuracies(summary), len(app.calls)) == ([0.5], calls)
+
+
+def test_a_judging_model_is_not_asked_twice(run):
+    judge = scripted("yes")
+    for _ in range(2):
+        summary = run({"a": right}, metric=lambda case, output: judge.invoke(output).text == "yes")
+    assert (accuracies(summary), len(judge.prompts)) == ([1], 12)
+
+
+def test_another_model_prompt_or_set_of_cases_is_refused(run):
+    def app(temperature=0, prompt=PROMPT):
+        return prompt | SettableModel(replies=["x"], temperature=temperature) | StrOutputParser()
+
+    run({"a": app()})
+    with pytest.raises(ValueError, match="another 'a': model's temperature was 0"):
+        run({"a": app(temperature=1)})
+    with pytest.raises(ValueError, match="prompt was"):
+        run({"a": app(prompt=ChatPromptTemplate([("human", "SQL: {question}")]))})
+    with pytest.raises(ValueError, match="target was"):
+        run({"a": app()}, CASES[1:])
+
+
+def test_async_apps_share_one_loop_and_have_their_tokens_counted(run):
+    loops, chain = set(), PROMPT | scripted("SELECT 0")
+
+    async def app(case):
+        loops.add(asyncio.get_running_loop())
+        return await chain.ainvoke(case)
+
+    apps = {"a": app, "b": lambda case: app(case), "c": RunnableLambda(app) | StrOutputParser()}
+    methods = run(apps)["methods"].values()
+    assert [(m["correct"], m["output_tokens_per_question"]) for m in methods] == [(1, 5)] * 3
+    assert len(loops) == 1
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "```sql\nselect 3;\n```",
+        AIMessage("<think>SELECT 4</think>SELECT 3"),
+        Query(sql="SELECT 3"),
+        {"question": "Give 3", "sql": "SELECT 3"},
+        {"messages": [AIMessage("Hm."), AIMessage("SELECT 3")]},
+        {"messages": [AIMessage("Done.")], "structured_response": Query(sql="SELECT 3")},
+        ICATResult(answer="SELECT 3", text="Hm."),
+    ],
+)
+def test_a_built_in_metric_finds_the_answer_in_any_output(run, output):
+    summary = run({"a": lambda case: output}, CASES[3:5], metric="exact_match", out=None)
+    assert accuracies(summary) == [0.5]
+
+
+def test_cases_may_be_a_file_pairs_or_questions(tmp_path):
+    (tmp_path / "cases.csv").write_text("Ticket;Right Label\nhi;greeting\n")
+    app = recording(lambda case: "greeting")
+    assert accuracies(compare({"a": app}, tmp_path / "cases.csv", output_keys="Right Label")) == [1]
+    assert accuracies(compare({"a": app}, [("hi", "greeting")])) == [1]
+    questions = load_questions([{"question": "hi", "answer": ["hello", "greeting"]}])
+    assert accuracies(compare({"a": app}, questions)) == [1]
+    assert app.calls == [{"ticket": "hi"}, {"question": "hi"}, {"question": "hi"}]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"apps": [right]}, "must have names"),
+        ({"apps": {"a": "gpt"}}, "a Runnable or a function"),
+        ({"cases": []}, "no cases"),
+        ({"cases": ["Give 1"]}, "Case 1 is 'Give 1'"),
+        ({"output_keys": ["query"]}, "Case 1 has no 'query'"),
+        ({"output_keys": None}, "Name them with output_keys"),
+        ({"output_keys": []}, "no right answer"),
+        ({"metric": "bleu"}, "no metric 'bleu'"),
+        ({"metric": lambda case, output: None}, "returned None"),
+        ({"metric": lambda case, output: "False"}, "returned 'False'"),
+        ({"metric": lambda case, output: float("nan")}, "returned nan"),
+        ({"metric": lambda output: True}, "takes 1 positional argument"),
+        ({"limit": 0}, "limit=0"),
+    ],
+)
+def test_bad_input_is_named(run, options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        run(**{"apps": {"a": right}, **options})
