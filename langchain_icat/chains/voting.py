@@ -1,7 +1,7 @@
 """Sample several replies and take the answer that most of them give."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from langchain_core.exceptions import OutputParserException
 
@@ -10,13 +10,21 @@ from langchain_icat.records import ICATResult
 from langchain_icat.scoring.normalisation import answer_keys
 
 
-def vote(samples: Sequence[Plan[ICATResult]]) -> Plan[ICATResult]:
-    """Return the first sample with the commonest answer. One without an answer agrees with none."""
+def vote(
+    samples: Sequence[Plan[ICATResult]],
+    key: Callable[[ICATResult], Hashable | None] = lambda _: None,
+) -> Plan[ICATResult]:
+    """Return the first sample with the commonest answer. One without an answer agrees with none.
+
+    Answers are told apart by `key`, or by their text where that gives `None`.
+    """
     outcomes = yield Gather([_result_or_error(sample) for sample in samples])
     results: list[ICATResult] = [o for o in outcomes if isinstance(o, ICATResult)]
     if not results:
         raise outcomes[0]
-    keys = answer_keys([result.answer for result in results])
+    by_text = answer_keys([result.answer for result in results])
+    pairs = zip(map(key, results), by_text, strict=True)
+    keys = [(own, text if own is None else None) for own, text in pairs]
     [(commonest, count)] = Counter(keys).most_common(1)
     return results[keys.index(commonest)].model_copy(update={"agreement": count / len(samples)})
 
