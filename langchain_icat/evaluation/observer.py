@@ -11,7 +11,7 @@ from langchain_core.outputs import LLMResult
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import merge_configs
 
-from langchain_icat.chains.replies import token_usage
+from langchain_icat.chains.arriving_reply import token_usage
 from langchain_icat.journal.saved_values import as_json
 from langchain_icat.records import ICATResult, ScoredExample
 
