@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from langchain_icat.environment.torch_state import without_autocast
 from langchain_icat.frechet.packed import PackedGaussian
 
 # On a CPU a block's products should stay in cache; on a GPU few, large kernels are best.
@@ -133,7 +134,8 @@ class FrechetIndex:
     def cosines(self, vector: NDArray[np.float32]) -> NDArray[np.float64]:
         """Return the cosine between `vector` and each example's mean."""
         unit = torch.nn.functional.normalize(torch.tensor(vector, device=self.device), dim=0)
-        return (self.directions @ unit).cpu().double().numpy()
+        with without_autocast(self.device):
+            return (self.directions @ unit).cpu().double().numpy()
 
     def gaussian(self, position: int) -> PackedGaussian:
         """Return the Gaussian at a position."""

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import torch
 
+from langchain_icat.environment.torch_state import without_autocast
 from langchain_icat.frechet.index import COARSE_ZERO
 from langchain_icat.frechet.packed import PackedGaussian
 
@@ -36,8 +37,8 @@ class FloatKernel(DeviceKernel):
 
     def multiply(self, coarse: torch.Tensor) -> torch.Tensor:
         """Return the same products."""
-        products = torch.empty(len(coarse), self._columns.shape[1])
-        widened = torch.empty(min(len(coarse), _WIDENED_ROWS), coarse.shape[1])
+        products = self._columns.new_empty(len(coarse), self._columns.shape[1])
+        widened = self._columns.new_empty(min(len(coarse), _WIDENED_ROWS), coarse.shape[1])
         for start in range(0, len(coarse), _WIDENED_ROWS):
             rows, out = (part[start : start + _WIDENED_ROWS] for part in (coarse, products))
             torch.mm(widened[: len(rows)].copy_(rows).sub_(COARSE_ZERO), self._columns, out=out)
@@ -86,17 +87,19 @@ def best_kernel(device: str) -> type[Kernel]:
     if device != "cpu":
         return DeviceKernel
     # Without the instructions oneDNN may fall back on code that is right but slow.
-    return min(next(filter(works, KERNELS)), FloatKernel, key=_seconds)
+    with without_autocast():
+        return min(next(filter(works, KERNELS)), FloatKernel, key=_seconds)
 
 
 def works(kernel: type[Kernel]) -> bool:
     """Try a kernel on extreme values, which expose saturation. oneDNN's operators are private."""
     rows, question = _trial_input()
-    try:
-        products = kernel(question, "cpu").multiply(rows)
-    except (AttributeError, RuntimeError):
-        return False
-    expected = DeviceKernel(question, "cpu").multiply(rows)
+    with without_autocast():
+        try:
+            products = kernel(question, "cpu").multiply(rows)
+        except (AttributeError, RuntimeError):
+            return False
+        expected = DeviceKernel(question, "cpu").multiply(rows)
     return products.shape == expected.shape and torch.allclose(products, expected, atol=1)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from langchain_icat.environment.torch_state import without_autocast
 from langchain_icat.frechet.bounds import Bounds, exact_overlaps
 from langchain_icat.frechet.index import FrechetIndex
 from langchain_icat.frechet.packed import PackedGaussian
@@ -46,7 +47,8 @@ class Search:
         mean_terms = gaps.cpu().double().numpy() ** (2 if squared_mean else 1)
         self._disjoint = (mean_terms + index.traces + question.trace) * (1 - _ROUNDING_SHARE)
         self._bounds = Bounds(index, question)
-        self._lower = self._disjoint - 2 * self._bounds.loose()
+        with without_autocast(index.device):
+            self._lower = self._disjoint - 2 * self._bounds.loose()
         self._stage = np.full(len(index), _LOOSE)
 
     def nearest(self, k: int, allowed: NDArray[np.bool_]) -> list[tuple[int, float]]:
@@ -79,7 +81,8 @@ class Search:
         numbers_each = int(self._index.ranks[positions].max()) * self._question.coarse.shape[1]
         size = max(_BATCH_NUMBERS // numbers_each, 1)
         for part in np.split(positions, range(size, len(positions), size)):
-            lower = self._disjoint[part] - 2 * self._bounds.tight(part)
+            with without_autocast(self._index.device):
+                lower = self._disjoint[part] - 2 * self._bounds.tight(part)
             self._lower[part] = np.maximum(self._lower[part], lower)
         self._stage[positions] = _TIGHT
 

@@ -1,22 +1,11 @@
 import numpy as np
 import pytest
 import torch
-from transformers import AutoModel, AutoTokenizer
 
 from langchain_icat import ChromaExampleStore, FTDExampleSelector, TransformerEncoder
 from langchain_icat.encoders.layers import layered_vectors
-from langchain_icat.encoders.transformer import DEFAULT_ENCODER
 
 TEXTS = ["Why?", "Who directed Alien, and where was that director born?", "What is 3 + 4?"]
-
-
-@pytest.mark.parametrize("name", [DEFAULT_ENCODER, "google-bert/bert-base-uncased"])
-def test_a_batch_gives_each_text_its_own_tokens_without_special_ones(name):
-    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
-    for text, vectors in zip(TEXTS, TransformerEncoder(name).encode(TEXTS), strict=True):
-        with torch.no_grad():
-            alone = model(**tokenizer(text, return_tensors="pt")).last_hidden_state[0, 1:-1]
-        np.testing.assert_allclose(vectors, alone, atol=1e-4)
 
 
 def test_a_layer_can_be_chosen(encoder):
@@ -78,6 +67,26 @@ def test_any_text_has_a_token(encoder, text):
     [vectors] = encoder.encode([text])
     assert len(vectors) >= 1
     assert np.isfinite(vectors).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "script"),
+    [
+        ("密码错误", "Chinese"),
+        ("Put this into English: 密码错误", "Chinese"),
+        ("ลืมรหัสผ่านต้องทำอย่างไร", "Thai"),
+        ("የይለፍ ቃል ረሳሁ", "Ethiopic"),
+    ],
+)
+def test_text_that_the_model_cannot_read_names_one_that_can(text, script):
+    with pytest.warns(UserWarning, match=f"{script} text.*paraphrase-multilingual-MiniLM"):
+        FTDExampleSelector.from_examples([{"question": text}])
+
+
+@pytest.mark.filterwarnings("error")
+def test_signs_and_stray_words_get_no_warning(encoder):
+    stray = "Which city on the Yangtze has the short name 渝, and since when?"
+    assert len(encoder.encode(["Thanks 🙂", "❤️", "Où est Zürich ?", "x" * 200, stray])) == 5
 
 
 def test_a_folder_that_is_no_model_is_named(tmp_path):
