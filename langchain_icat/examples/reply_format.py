@@ -1,7 +1,17 @@
 """Write reasoning in the reply format, which the examples show and the parser reads."""
 
+import re
 from collections.abc import Sequence
 
+from langchain_icat.examples.marked_answer import (
+    END_OF_TURN,
+    FINAL_MARKER,
+    NEXT_PROBLEM,
+    THOUGHT_END,
+    THOUGHT_START,
+    is_worded,
+    read_marked_answer,
+)
 from langchain_icat.records import Step
 
 FORMAT_INSTRUCTIONS = """\
@@ -14,6 +24,11 @@ For a calculation, work step by step instead:
 [Rationale]: the steps
 Always end with one line that holds only the short answer:
 [Final Answer]: the answer"""
+
+_SPECIAL_TOKEN = re.compile(f"{THOUGHT_START}|{THOUGHT_END}|{END_OF_TURN}")
+_MISLEADING_LABEL = re.compile(r"\[Final Answer\]|\[Rationale\]:\n```")
+_ANSWER_PHRASE = re.compile(r"answer is|final answer|####|\\boxed", re.IGNORECASE)
+_LOOSE_FINAL_LINE = re.compile(r"(?i)^\W{0,8}final answer(?:\W{0,4}:|\W{0,4}$)\s*+.*+\s*+\Z", re.M)
 
 
 def render_reasoning(steps: Sequence[Step] = (), rationale: str = "") -> str:
@@ -29,6 +44,34 @@ def render_reasoning(steps: Sequence[Step] = (), rationale: str = "") -> str:
 
 
 def render_reply(reasoning: str, answer: str) -> str:
-    """Return a whole reply: rendered reasoning, if there is any, then the final line."""
-    final_line = f"[Final Answer]: {answer}"
-    return f"{reasoning}\n{final_line}" if reasoning else final_line
+    """Return a reply that is read back as exactly `answer`, with a fence where it needs one."""
+    ending = f"[Final Answer]: {answer}"
+    marker = FINAL_MARKER.match(ending)
+    is_bare = marker and read_marked_answer(ending, marker.end()).text == answer
+    if not is_bare or is_worded(answer) or _SPECIAL_TOKEN.search(answer):
+        ending = f"[Final Answer]:\n{_fenced(answer)}"
+    if may_run_on(reasoning) or _MISLEADING_LABEL.search(reasoning):
+        reasoning = f"[Rationale]:\n{_fenced(reasoning)}"
+    return f"{reasoning}\n{ending}" if reasoning else ending
+
+
+def without_final_answer(reply: str) -> str:
+    """Return the reasoning between a reply's thoughts and its final answer, if it has one."""
+    visible = re.split(THOUGHT_END, reply)[-1]
+    marker = FINAL_MARKER.search(visible) or _LOOSE_FINAL_LINE.search(visible)
+    return visible[: marker.start()].strip() if marker else reply
+
+
+def may_run_on(reasoning: str) -> bool:
+    """Return whether an answer after `reasoning` might belong to another problem or turn."""
+    # Our own rationale may hold any words.
+    unlabelled, *rationales = reasoning.split("[Rationale]:")
+    stated = _ANSWER_PHRASE.search(unlabelled)
+    is_repeated = len(rationales) > 1 or reasoning.count("[Question 1]:") > 1
+    has_next = stated and NEXT_PROBLEM.search(unlabelled, stated.end())
+    return bool(is_repeated or has_next or _SPECIAL_TOKEN.search(reasoning))
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"

@@ -2,6 +2,7 @@
 
 import re
 
+from langchain_icat.examples.marked_answer import NUMBER, PLACEHOLDER
 from langchain_icat.parsing.latex import boxed_answer, plain_text
 from langchain_icat.parsing.markers import EMOJI
 from langchain_icat.parsing.sentences import (
@@ -12,15 +13,10 @@ from langchain_icat.parsing.sentences import (
 )
 
 _END_OF_ANSWER = re.compile(r"</(?:final_)?answer|<\|end_of_(?:box|solution)\|>", re.IGNORECASE)
-_WRAPPERS = (("**", "**"), ("*", "*"), ("`", "`"), ("$$", "$$"), ("$", "$"), ("\\(", "\\)"))
-_LOOSE_WRAPPERS = (*_WRAPPERS, ("__", "__"), ('"', '"'), ("“", "”"))
+_WRAPPERS = (("**", "**"), ("*", "*"), ("`", "`"), ("$", "$"), ("__", "__"), ('"', '"'), ("“", "”"))
 _BOLD = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])")
-_BOLD_WORDS = re.compile(r"(?<!\S)\*\*([^\s*][^*]*+)\*\*")
-_ESCAPED_UNIT = re.compile(r"\\(?=\$\d)|(?<=\d)\\(?=%)")
 _EDGE_EMOJI = re.compile(rf"^[{EMOJI} ]{{1,8}}|[{EMOJI} ]{{1,8}}$")
-_NUMBER = r"[-−+$€£]{0,2}\d[\d,./]*(?<=\d)%?"
-_PLAIN_VALUE = re.compile(rf"(?P<value>{_NUMBER}|yes|no)[.!]", re.IGNORECASE)
-_BRACKETED = re.compile(rf"\[({_NUMBER}(?<!,\d)|[^\W\d][\w .'-]*+)\]")
+_PLAIN_VALUE = re.compile(rf"(?P<value>{NUMBER}|yes|no)[.!]", re.IGNORECASE)
 _REASON = re.compile(r",? \(?because |, since ")
 _REMARK = re.compile(
     r", (?:as|due to|which|so|given|assuming|rounded|(?:but|although)(?!.{1,80}\d)) "
@@ -34,35 +30,14 @@ _BOLD_THEN_REMARK = re.compile(r"\*\*([^*]++)\*\*(?: \([a-z]|, (?:the|an?) | [�
 _BOLD_AT_END = re.compile(r"([^*]++)\*\*([^*]++)\*\*\.?")
 _QUALIFIER = re.compile(r"(?:\b(?:not|no|never|neither|than|and|or|least|most)|n['’]t)\b", re.I)
 _SUM = re.compile(
-    rf"(?:[-−+*/×÷^!=().,%$\d ]| x |\\times|\\div|\\cdot)*(?:[=≈]|\\approx) ?({_NUMBER}[a-z ]*+)"
+    rf"(?:[-−+*/×÷^!=().,%$\d ]| x |\\times|\\div|\\cdot)*(?:[=≈]|\\approx) ?({NUMBER}[a-z ]*+)"
 )
 _LONGEST_SUM = 200
-_PLACEHOLDER = re.compile(
-    r"[<\[{(]?(?:(?:the|your) )?(?:(?:final|short) )?answer(?: here)?[>\]})]?\.?|[.…*_?]++"
-    r"|see below|as follows",
-    re.IGNORECASE,
-)
-
-
-def clean_own_answer(text: str) -> str:
-    """Return what follows `[Final Answer]:`, changing as little as possible."""
-    text = _before_closing_tag(text)
-    if (boxed := boxed_answer(text)) is not None:
-        return _trimmed(boxed)
-    first = next(split_sentences(text))
-    if first.endswith(".") and (value := _PLAIN_VALUE.fullmatch(first)):
-        return value["value"]
-    text = _BOLD_WORDS.sub(r"\1", text)
-    text = _without_full_stop(_unwrap(_without_full_stop(text), _WRAPPERS))
-    text = _ESCAPED_UNIT.sub("", text)
-    if bracketed := _BRACKETED.fullmatch(text):
-        text = bracketed[1]
-    return "" if is_placeholder(text) else text
 
 
 def clean_answer(text: str) -> str:
     """Return the answer at the start of `text`, or `""` if it holds none."""
-    text = _before_closing_tag(text).lstrip(": ")
+    text = _END_OF_ANSWER.split(text, maxsplit=1)[0].strip().lstrip(": ")
     if (boxed := boxed_answer(text)) is not None:
         return _trimmed(boxed)
     if verdict := _YES_OR_NO.match(_BOLD.sub("", text)):
@@ -73,16 +48,6 @@ def clean_answer(text: str) -> str:
         return value["value"]
     calculation = _SUM.fullmatch(answer) if len(answer) <= _LONGEST_SUM else None
     return calculation[1] if calculation else answer
-
-
-def is_placeholder(text: str) -> bool:
-    """Return whether `text` only stands for an answer, as in the format instructions."""
-    return bool(_PLACEHOLDER.fullmatch(text)) and text != "The Answer"
-
-
-def _before_closing_tag(text: str) -> str:
-    end = _END_OF_ANSWER.search(text)
-    return (text[: end.start()] if end else text).strip()
 
 
 def _emphasised(sentence: str) -> str:
@@ -108,20 +73,13 @@ def _without_remark(sentence: str) -> str:
 
 def _trimmed(text: str) -> str:
     text = _without_full_stop(_EDGE_EMOJI.sub("", text).rstrip(",;( "))
-    text = _without_full_stop(_unwrap(text, _LOOSE_WRAPPERS))
-    return text if any(map(_is_content, text)) and not is_placeholder(text) else ""
-
-
-def _is_content(character: str) -> bool:
-    return character.isalnum() or character in "∞∅"
-
-
-def _unwrap(text: str, wrappers: tuple[tuple[str, str], ...]) -> str:
-    for opening, closing in wrappers:
+    for opening, closing in _WRAPPERS:
         inner = text[len(opening) : -len(closing)]
         if inner and text.startswith(opening) and text.endswith(closing) and closing not in inner:
             text = inner.strip()
-    return text
+    text = _without_full_stop(text)
+    has_content = any(character.isalnum() or character in "∞∅" for character in text)
+    return text if has_content and not re.fullmatch(PLACEHOLDER, text) else ""
 
 
 def _without_full_stop(text: str) -> str:

@@ -6,11 +6,11 @@ MAX_REPLY_CHARACTERS = 1_000_000
 
 
 class MissingAnswerError(OutputParserException):
-    """The model finished without stating a final answer."""
+    """The model finished without a final answer, or with one whose end is unclear."""
 
 
 class TruncatedReplyError(OutputParserException):
-    """The reply was cut off before its final line was complete."""
+    """The reply was cut off before its answer was complete."""
 
 
 class RefusalError(OutputParserException):

@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from langchain_icat.parsing.cleaning import clean_own_answer
-from langchain_icat.parsing.markers import DOUBT
+from langchain_icat.examples.marked_answer import PLACEHOLDER, undressed
+from langchain_icat.parsing.latex import boxed_answer
+from langchain_icat.parsing.revisions import DOUBT
 from langchain_icat.records import Decomposition, Step
 
 # Keys in order of preference, lower-cased and without separators.
@@ -29,7 +30,7 @@ _LAST_FIELD = re.compile(
 # Numbers stay as written: 1.20 is not 1.2, and a long one is not a ValueError.
 _DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=str, parse_constant=str)
 # With one backslash, \frac, \boxed and \text are valid JSON for a control character and a word.
-_LATEX_ESCAPES = str.maketrans({"\f": "\\f", "\b": "\\b", "\t": "\\t"})
+_LATEX_ESCAPE = re.compile(r"[\f\b]|\t(?=ext|imes|heta|frac)")
 
 
 class JsonReply(NamedTuple):
@@ -78,9 +79,7 @@ def _read_fields(fields: dict[str, Any]) -> Decomposition | None:
         if isinstance(entry, dict) and (question := _text(_lookup(entry, _SUB_QUESTION_KEYS)))
     ]
     rationale = _text(_lookup(fields, _RATIONALE_KEYS) or entries, separator="\n")
-    answer = _lookup(fields, _ANSWER_KEYS)
-    answer = answer.translate(_LATEX_ESCAPES) if isinstance(answer, str) else _text(answer)
-    answer = clean_own_answer(answer)
+    answer = _clean(_text(_lookup(fields, _ANSWER_KEYS)))
     if not (answer or steps or rationale):
         return None
     return Decomposition(steps=steps, rationale=rationale, answer=answer)
@@ -93,10 +92,15 @@ def _read_malformed(text: str, start: int) -> tuple[Decomposition | None, int]:
         # Among steps, a plain "answer" may be a sub-answer; an open number may be cut short.
         if (field["final"] or not has_steps) and (not field["c"] or field[0].endswith("}")):
             answer = field["a"] or field["b"] or field["c"] or ""
-            return Decomposition(answer=clean_own_answer(answer)), field.end()
+            return Decomposition(answer=_clean(answer)), field.end()
     is_closed = text.count("{", start) == text.count("}", start)
     end = text.rfind("}") if is_closed else len(text)
     return (Decomposition() if _KNOWN_KEY.search(text, start, end) else None), end
+
+
+def _clean(answer: str) -> str:
+    answer = _LATEX_ESCAPE.sub(lambda control: json.dumps(control[0])[1:-1], answer)
+    return "" if re.fullmatch(PLACEHOLDER, answer) else boxed_answer(answer) or undressed(answer)
 
 
 def _lookup(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:
@@ -109,4 +113,4 @@ def _text(value: Any, separator: str = ", ") -> str:
         return separator.join(item.strip() for item in value if isinstance(item, str))
     if isinstance(value, bool):
         return json.dumps(value)
-    return value.strip() if isinstance(value, str) else ""
+    return value.strip(" \r\n") if isinstance(value, str) else ""

@@ -1,227 +1,181 @@
-"""Sort a reply's lines into steps, prose and mentions of the answer, one line at a time."""
+"""Sort a reply's lines into steps, prose and claims of the answer, one line at a time."""
 
 import re
+from dataclasses import dataclass, field
 
+from langchain_icat.examples.marked_answer import END_OF_TURN, OWN_LABEL, PLACEHOLDER
 from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
-from langchain_icat.parsing.cleaning import is_placeholder
-from langchain_icat.parsing.drafts import Draft, Drafts
-from langchain_icat.parsing.markers import (
-    END_OF_TURN,
-    OWN_LABEL_MID_LINE,
-    Label,
-    Rank,
-    Role,
-    find_label,
-)
-from langchain_icat.parsing.mentions import Mention, Stance, find_mentions
+from langchain_icat.parsing.claims import QUOTED_MARKER, Claim, Rank, find_claims
+from langchain_icat.parsing.markers import Label, Role, find_label
+from langchain_icat.records import Decomposition, Step
 
+CALLED_FINAL = re.compile(r"final answer|^ *+####", re.IGNORECASE)
+
+_END_OF_TURN = re.compile(END_OF_TURN)
+# Models without a newline token, such as T5, write the whole format on one line.
+_LABEL_MID_LINE = re.compile(rf"(?<=[^\s*#>-]) (?={OWN_LABEL})")
 _INSTRUCTION_LINES = frozenset(FORMAT_INSTRUCTIONS.splitlines())
-_SELF_ASK_OPENING = "Are follow up questions needed here"
-_STAGE = re.compile(r"[#*\s]{0,8}+(?:Step|Part) (\d{1,3})\b(?!.{1,20}(?i:check|verif))")
 _CODE_FENCE = re.compile(r"\s*+```(?!(?:text|plaintext|txt|markdown|md|latex|math|json)\b)\w")
-_NUMBER = re.compile(r"[-+$]{0,2}\d[\d,./]*+%?(?: [a-z]++)?")
 _SELF_TALK = re.compile(r"\b(?:I|we|me|wait|but|so|or|hmm|this|that|answer)\b", re.IGNORECASE)
 
 
+@dataclass
+class Draft:
+    """A step that may get more lines. `line` is the index of its first."""
+
+    label: Label
+    line: int
+    question: list[str]
+    answer: list[str] = field(default_factory=list)
+    answer_label: Label | None = None
+    answer_line: int = 0
+
+    def step(self) -> Step:
+        """Return the step, without bold marks or a bullet that only set it off."""
+        question, answer = ("\n".join(lines).strip() for lines in (self.question, self.answer))
+        if question.endswith("?**") and not self.label.is_own:
+            question = question.removeprefix("**").removesuffix("**")
+        if len(self.answer) == 1 and not self.answer_label:
+            answer = re.sub(r"^[-*] +", "", answer)
+        return Step(question=question, answer=answer or None)
+
+
 class Outline:
-    """The structure of a reply so far.
+    """The structure of a reply so far, up to where the model runs on past its answer."""
 
-    Attributes:
-        lines: The lines read, up to where the model ran on.
-        drafts: The steps.
-        prose: The lines that belong to no step, by their index in `lines`.
-        mentions: The markers that may give the final answer, in order.
-        has_run_on: Whether the model went on past its answer; later lines are ignored.
-        suspected_run_on: The index of a line from which it seems to have. Our own final label,
-            if it is yet to come, lifts the suspicion.
-    """
-
-    def __init__(self) -> None:
+    def __init__(self, text: str | None = None, *, may_run_on: bool = True) -> None:
         self.lines: list[str] = []
-        self.drafts = Drafts()
-        self.prose: dict[int, str] = {}
-        self.mentions: list[Mention] = []
+        self.drafts: list[Draft] = []
+        self.claims: list[Claim] = []
         self.has_run_on = False
-        self.suspected_run_on: int | None = None
-        self._in_own_rationale = False
-        self._in_code = False
-        self._has_final_label = False
-        self._has_seen_new_question = False
-        self._steps_state_answers = False
-        self._expects_sub_answer_phrase = False
-        self._stage = 0
-        self._mentions_before_stage = 0
+        self._prose: dict[int, str] = {}
+        self._numbered: dict[int | None, Draft] = {}
+        self._open: Draft | None = None  # the step that unlabelled lines belong to
+        self._may_run_on = may_run_on
+        self._in_own_rationale = self._in_code = self._has_final_label = False
+        # Whether steps end in "the answer is ...", and whether the last is yet to.
+        self._steps_claim = self._claim_is_due = False
+        for line in () if text is None else text.split("\n"):
+            self.add_line(line)
+
+    @property
+    def is_echo(self) -> bool:
+        """Whether the only step is a plain `Question:`, which repeats the user's."""
+        return len(self.drafts) == 1 and self.drafts[0].label.role is Role.QUESTION
+
+    def reasoning(self, end: int | None = None) -> Decomposition:
+        """Return the steps, and the prose up to the claim's sentence on the line `end`."""
+        lines = [line for index, line in self._prose.items() if end is None or index < end]
+        lead = next((c.lead for c in self.claims if c.line == end and end in self._prose), "")
+        lines += re.findall(r"\A.*[.!?](?=\s)", lead)
+        steps = [step for step in map(Draft.step, self.drafts) if step.question]
+        rationale = "\n".join(lines).strip().removesuffix("\n---").rstrip()
+        return Decomposition(steps=steps, rationale=rationale)
 
     def add_line(self, line: str) -> None:
         """Read one more line, given without its newline."""
-        line, *after_end = END_OF_TURN.split(line.removesuffix("\r"), maxsplit=1)
-        for position, part in enumerate(OWN_LABEL_MID_LINE.split(line)):
+        line, *after_end = _END_OF_TURN.split(line.removesuffix("\r"), maxsplit=1)
+        is_quoting = not line.startswith("[") and QUOTED_MARKER.search(line)
+        for part in [line] if is_quoting else _LABEL_MID_LINE.split(line):
             if self.has_run_on or part.strip() in _INSTRUCTION_LINES:
                 continue
-            label = self._find_label(part)
-            if self._starts_run_on(label, part):
-                self.has_run_on = True
-                continue
-            self.lines.append(part)
-            if label is None or (self._in_own_rationale and not _ends_rationale(label, part)):
-                self._add_text(part, label)
-            else:
-                self._add_labelled(label, part, starts_line=position == 0)
+            label = find_label(part)
+            if part.lstrip().startswith("```") or (label and label.is_own):
+                self._in_code = bool(_CODE_FENCE.match(part))
+            label = None if self._in_code else label
+            self.has_run_on = self._may_run_on and self._starts_run_on(part, label)
+            if not self.has_run_on:
+                self.lines.append(part)
+                self._add(part, label)
         self.has_run_on |= bool(after_end)
 
-    @property
-    def _index(self) -> int:
-        return len(self.lines) - 1
-
-    def _find_label(self, line: str) -> Label | None:
-        """Return the line's label, unless it is code such as `answer: int = 0`."""
-        label = find_label(line)
-        if line.lstrip().startswith("```") or (label and label.is_own):
-            self._in_code = bool(_CODE_FENCE.match(line))
-        return None if self._in_code else label
-
-    def _starts_run_on(self, label: Label | None, line: str) -> bool:
+    def _starts_run_on(self, line: str, label: Label | None) -> bool:
+        last = self.claims[-1] if self.claims else None
         if label is None:
-            if self._is_unlabelled_question(line):
-                self._suspect_run_on()
-            return False
+            # An invented next question stands a paragraph after the answer, as second thoughts do.
+            is_next = last and last.text and last.line == len(self.lines) - 2
+            is_asking = line.rstrip().endswith("?") and not _SELF_TALK.search(line)
+            return bool(is_next and is_asking and not self.lines[-1].strip())
         if label.role in (Role.QUESTION, Role.PROMPT):
-            self._has_seen_new_question = bool(self.drafts.all)
-            if self.mentions and self._in_own_rationale and not self._has_final_label:
-                # Our own rationale may hold any text, so only what follows can tell.
-                self._suspect_run_on()
-                return False
-            return bool(self.mentions)
-        if label.role is Role.SUB_QUESTION or (label.role is Role.RATIONALE and label.is_own):
-            if self._in_own_rationale and not label.is_own:
-                return False
-            if self._follows_empty_label():
-                self._has_final_label = False
-            if self.suspected_run_on is not None or self._has_final_label:
-                return True
-            return self.drafts.restarts(label) and bool(
-                self.mentions or self._has_seen_new_question
-            )
-        return False
+            return bool(last)
+        if label.role is not Role.SUB_QUESTION or (self._in_own_rationale and not label.is_own):
+            return self._has_final_label and label.role is Role.RATIONALE and label.is_own
+        restarts = label.number == 1 and 1 in self._numbered
+        is_new = restarts and (last or self.drafts[-1].label.role is Role.QUESTION)
+        return self._has_final_label or bool(is_new)
 
-    def _follows_empty_label(self) -> bool:
-        """Some models open with an empty final label, and only then start to work."""
-        if len(self.mentions) != 1 or self.drafts.all or self.mentions[0].text:
-            return False
-        return not any(map(str.strip, self.lines[self.mentions[0].line + 1 :]))
-
-    def _is_unlabelled_question(self, line: str) -> bool:
-        """Tell an invented next question, a paragraph after the answer, from second thoughts."""
-        return (
-            bool(self.mentions)
-            and bool(self.mentions[-1].text)
-            and self.mentions[-1].line == self._index - 1
-            and not self.lines[-1].strip()
-            and line.rstrip().endswith("?")
-            and not _SELF_TALK.search(line)
-        )
-
-    def _suspect_run_on(self) -> None:
-        if self.suspected_run_on is None:
-            self.suspected_run_on = len(self.lines)
-
-    def _add_labelled(self, label: Label, line: str, *, starts_line: bool) -> None:
-        awaits_answer = self.drafts.open is not None and not self.drafts.open.answer_label
-        if label.role in (Role.SUB_QUESTION, Role.QUESTION):
-            self._add_question(label)
-        elif label.role is Role.SUB_ANSWER or (label.role is Role.ANSWER and awaits_answer):
-            if draft := self.drafts.answer(label):
-                self._note_phrases_in_step(draft, label.text)
-            else:
-                self.prose[self._index] = line
-        elif label.role is Role.RATIONALE:
-            self.drafts.open = None
-            self._in_own_rationale = label.is_own
-            self._expects_sub_answer_phrase = False
-            self._add_text(label.text, None)
-        elif label.role is Role.FINAL:
-            self._add_final(label, Rank.OWN if label.is_own and starts_line else Rank.LABEL)
-        else:
-            self.drafts.open = None
+    def _add(self, line: str, label: Label | None) -> None:
+        index = len(self.lines) - 1
+        # Our own rationale may hold any text, so only a bracket or a final label ends it.
+        is_text = self._in_own_rationale and "[" not in line.lstrip()[:6]
+        if label is None or (is_text and label.role is not Role.FINAL):
             self._add_text(line, label)
+        elif label.role in (Role.SUB_QUESTION, Role.QUESTION):
+            self._add_question(label)
+        elif draft := self._waiting_for(label):
+            draft.question += draft.answer if draft.label.is_own else []
+            draft.answer, draft.answer_label = [label.text] if label.text else [], label
+            draft.answer_line, self._open = index, draft
+            self._claim_in_step(draft, label.text)
+        elif label.role is Role.SUB_ANSWER:
+            self._prose[index] = line
+        elif label.role is Role.RATIONALE:
+            self._open, self._in_own_rationale, self._claim_is_due = None, label.is_own, False
+            self._add_text(label.text, None)
+        elif label.role is not Role.FINAL:
+            self._open = None
+            self._add_text(line, label)
+        elif not (label.text.strip("*_") and re.fullmatch(PLACEHOLDER, label.text)):
+            self._open, self._prose[index] = None, line
+            self._has_final_label |= label.is_own or not self._in_own_rationale
+            self.claims += find_claims(label.text, index, Rank.LABEL)
 
     def _add_question(self, label: Label) -> None:
-        if self.mentions:
+        if self.claims:
             # The model is still decomposing, so what it called the answer was a sub-answer.
-            self._steps_state_answers = bool(self.drafts.all)
-            self.mentions.clear()
-        self._expects_sub_answer_phrase = self._steps_state_answers
-        self._in_own_rationale = False
-        self.drafts.ask(label, self._index)
+            self._steps_claim, self.claims = bool(self.drafts), []
+        self._claim_is_due, self._in_own_rationale = self._steps_claim, False
+        # Some models list their questions first, and repeat each before its answer.
+        self._open = self._numbered.get(label.number) if label.number else None
+        if self._open is None or self._open.answer or label.is_own:
+            self._open = Draft(label, len(self.lines) - 1, [label.text])
+            self._numbered[label.number] = self._open
+            self.drafts.append(self._open)
 
-    def _add_final(self, label: Label, rank: Rank) -> None:
-        self.drafts.open = None
-        if label.text.strip("*_") and is_placeholder(label.text):
-            return
-        self.prose[self._index] = self.lines[-1]
-        if rank is Rank.OWN and not self._has_final_label:
-            self.suspected_run_on = None
-        self._has_final_label |= label.is_own or not self._in_own_rationale
-        self.mentions += find_mentions(label.text, self._index, rank)
+    def _waiting_for(self, label: Label) -> Draft | None:
+        draft = self._numbered.get(label.number, self._open) if label.number else self._open
+        is_answer = label.role in (Role.SUB_ANSWER, Role.ANSWER)
+        return draft if is_answer and draft and not draft.answer_label else None
 
     def _add_text(self, line: str, label: Label | None) -> None:
-        draft = self.drafts.open
-        if draft is not None and draft.owns_next_line and line.strip():
+        draft, index = self._open, len(self.lines) - 1
+        if draft and not (draft.answer or line.strip()):
+            return
+        is_below_label = draft and draft.answer_label and not draft.answer_label.text
+        if draft and line.strip() and (is_below_label or not draft.answer):
             (draft.answer if any(draft.question) else draft.question).append(line.strip())
-            self._note_phrases_in_step(draft, line)
+            self._claim_in_step(draft, line)
             return
-        if draft is not None and not draft.answer:
-            return
-        self._note_stage(line)
-        mentions = [] if self._in_code else _mentions_in(line, label, self._index)
-        # Earlier steps ended with such a phrase, or a later question still waits for its answer.
-        is_in_step = self._expects_sub_answer_phrase or (draft and not self.drafts.all[-1].answer)
-        if mentions and is_in_step and not _is_called_final(line, mentions):
-            self._expects_sub_answer_phrase, mentions = False, []
-        if draft is not None and not mentions and line.strip():
+        if label and label.role is Role.ANSWER:
+            claims = find_claims(label.text, index, Rank.WEAK)
+        else:
+            claims = [] if self._in_code else find_claims(line, index)
+        is_in_step = self._claim_is_due or (draft and not self.drafts[-1].answer)
+        if claims and is_in_step and not CALLED_FINAL.search(line):
+            self._claim_is_due, claims = False, []
+        if draft and line.strip() and not claims:
             draft.answer.append(line)
             return
-        self.drafts.open = None
-        self.mentions += mentions
-        if not line.startswith(_SELF_ASK_OPENING):
-            self.prose[self._index] = line
+        self._open = None
+        self.claims += claims
+        if not line.startswith("Are follow up questions needed here"):
+            self._prose[index] = line
 
-    def _note_stage(self, line: str) -> None:
-        """Forget the answer of "Step 1" once "Step 2" begins."""
-        if stage := _STAGE.match(line):
-            if 0 < self._stage < int(stage[1]) and not self._has_final_label:
-                del self.mentions[self._mentions_before_stage :]
-            self._stage, self._mentions_before_stage = int(stage[1]), len(self.mentions)
-
-    def _note_phrases_in_step(self, draft: Draft, line: str) -> None:
-        """Inside a step, a phrase gives the sub-answer unless something shows otherwise."""
-        mentions = find_mentions(line, self._index)
-        if not mentions:
-            return
-        concludes_steps = (
-            not (draft.answer_label or self._steps_state_answers)
-            and len(self.drafts.all) > 1
-            and draft is self.drafts.all[-1]
-            and mentions[-1].stance is Stance.CONCLUSION
-        )
-        self._expects_sub_answer_phrase = False
-        if concludes_steps or self.drafts.is_echo or _is_called_final(line, mentions):
-            self.mentions += mentions
-        else:
-            self._steps_state_answers = True
-
-
-def _ends_rationale(label: Label, line: str) -> bool:
-    return label.role is Role.FINAL or "[" in line[:6] or label.is_own
-
-
-def _is_called_final(line: str, mentions: list[Mention]) -> bool:
-    return "final answer" in line.lower() or mentions[0].stance is Stance.HASHES
-
-
-def _mentions_in(line: str, label: Label | None, index: int) -> list[Mention]:
-    if label is not None and label.role is Role.ANSWER:
-        return find_mentions(label.text, index, Rank.WEAK)
-    if label is not None and label.role is Role.HASHES and _NUMBER.fullmatch(label.text):
-        return [Mention(Rank.STRONG, Stance.HASHES, index, label.text)]
-    return find_mentions(line, index)
+    def _claim_in_step(self, draft: Draft, line: str) -> None:
+        """Inside a step, a claim gives the sub-answer unless something shows otherwise."""
+        if claims := find_claims(line, len(self.lines) - 1):
+            is_last = draft is self.drafts[-1] and len(self.drafts) > 1 and claims[-1].concludes
+            concludes_steps = is_last and not (draft.answer_label or self._steps_claim)
+            is_final = concludes_steps or self.is_echo or CALLED_FINAL.search(line)
+            self.claims += claims if is_final else []
+            self._steps_claim, self._claim_is_due = self._steps_claim or not is_final, False

@@ -3,15 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from langchain_icat.examples.marked_answer import ABBREVIATION
+
 CONCLUDING_WORD = (
     r"(?:so|therefore|thus|hence|consequently|finally|overall|in (?:conclusion|summary|short))\b"
 )
 
-_ABBREVIATION = re.compile(
-    r"(?:(?<![^\W\d_])(?:[^\W\d_]{1,2}\.)+[^\W\d_]"
-    r"|\b(?:Mrs?|Ms|Dr|Prof|Rev|Gen|Lt|Col|Capt|Sgt|Sen|Gov|St|Mt|Ft|Jr|Sr|Inc|Ltd|Co|Corp|Bros"
-    r"|Ave|Blvd|Dept|Vol|Op|Rs|vs?|etc|approx|Jan|Feb|Aug|Sept|Oct|Nov|Dec))\.$"
-)
 _LONGEST_ABBREVIATION = 16
 _INITIAL = re.compile(r"(?:^|\s)[A-Z]\.$")
 _FULL_STOP = re.compile(r"\.[\"”]?(?=[*_]{0,2}\s++[*_]{0,2}[A-Z(])")
@@ -21,7 +18,6 @@ _OPENER = re.compile(
     r"|(?:So|Therefore|Thus|Hence|However|Wait|Note|Done|Explanation)\b)"
 )
 _PLAIN_WORDS = re.compile(r"(?:\s++\S{1,40}+){1,6}?\s++[a-z\d]\S{0,40}+\s++\S")
-_SHORT_SENTENCE = re.compile(r"\s++[A-Z](?![A-Z])")
 # In lower case only, which spares titles such as "Tender Is the Night".
 _VERB = re.compile(
     r" (?:is|are|was|were|has|have|had|will|would|can|could|does|did|[a-z]{2,20}ed|needs?) "
@@ -44,7 +40,7 @@ def split_sentences(line: str) -> Iterator[str]:
 
 def ends_with_abbreviation(text: str) -> bool:
     """Return whether the full stop that ends `text` belongs to its last word."""
-    return bool(_ABBREVIATION.search(text[-_LONGEST_ABBREVIATION:]))
+    return bool(ABBREVIATION.search(text[-_LONGEST_ABBREVIATION:]))
 
 
 def is_statement(text: str) -> bool:
@@ -59,8 +55,10 @@ def is_value(text: str) -> bool:
 
 
 def is_question(text: str) -> bool:
-    """Tell a question from a title such as "Who Framed Roger Rabbit?"."""
-    return text.endswith("?") and bool(_LONG_WORD_IN_LOWER_CASE.search(text))
+    """Tell a question from a label, a query or a title such as "Who Framed Roger Rabbit?"."""
+    return bool(re.search(r" [^\s?]*+(?<![ =])\?$", text)) and bool(
+        _LONG_WORD_IN_LOWER_CASE.search(text)
+    )
 
 
 def _ends_sentence(line: str, stop: re.Match[str]) -> bool:
@@ -69,7 +67,5 @@ def _ends_sentence(line: str, stop: re.Match[str]) -> bool:
     before = line[max(0, stop.start() - _LONGEST_ABBREVIATION) : stop.start() + 1]
     if ends_with_abbreviation(before) or _INITIAL.search(before):
         return False
-    if before[-2:-1].isdigit():
-        return bool(_SHORT_SENTENCE.match(line, stop.end()))
-    # Capitalised words after a full stop are more of a name, as in "Portugal. The Man".
+    # Capitalised words after a full stop are more of a name, as in "3. Oktober 1990".
     return bool(_PLAIN_WORDS.match(line, stop.end()))

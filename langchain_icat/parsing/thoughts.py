@@ -2,46 +2,30 @@
 
 import re
 
-_TAGS = (
-    (r"<(?i:think|thinking|thought)>", r"</(?i:think|thinking|thought)>"),
-    (r"\[THINK\]", r"\[/THINK\]"),  # Mistral
-    ("◁think▷", "◁/think▷"),  # Kimi
-    (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),  # OpenThinker
-    (r"<\|channel\|>analysis<\|message\|>", r"<\|channel\|>final<\|message\|>"),  # gpt-oss
+from langchain_icat.examples.marked_answer import FENCE, THOUGHT_END, THOUGHT_START
+
+# In a fence under one of our labels any tag is text, and on the final line an opening one is.
+_THOUGHT_OR_QUOTATION = re.compile(
+    rf"(?P<thought>(?:{THOUGHT_START})(?s:.*?)(?:{THOUGHT_END}|\Z))|(?P<unopened>{THOUGHT_END})"
+    rf"|(?:(?m:^)\[Final Answer\]:|\A\[Rationale\]:(?=\n```++\n)){FENCE}"
+    rf"|\[Final Answer\]:(?:(?!{THOUGHT_END}).)*+"
 )
-_THOUGHT_TAG = re.compile("|".join(f"{opening}|({closing})" for opening, closing in _TAGS))
-
-
-class ThoughtFilter:
-    """Separates thoughts from visible text, in pieces that never split a tag."""
-
-    def __init__(self) -> None:
-        self.is_thinking = False
-
-    def feed(self, text: str) -> tuple[str, bool]:
-        """Return the visible part of `text`, and whether all earlier text was a thought."""
-        visible: list[str] = []
-        discard_earlier = False
-        position = 0
-        for tag in _THOUGHT_TAG.finditer(text):
-            is_closing = any(tag.groups())
-            if is_closing and not self.is_thinking:
-                # Some chat templates put the opening tag in the prompt.
-                visible, discard_earlier = [], True
-            elif not self.is_thinking:
-                visible.append(text[position : tag.start()])
-            self.is_thinking = not is_closing
-            position = tag.end()
-        if not self.is_thinking:
-            visible.append(text[position:])
-        return "".join(visible), discard_earlier
 
 
 def visible_text(text: str) -> str:
-    """Return `text` without its thoughts.
+    """Return `text` without its thoughts, and unchanged if it has none.
 
-    A thought is a `<think>` block, all that precedes a `</think>` which nothing opened, or all
-    that follows a `<think>` which nothing closes. Text without thoughts comes back unchanged.
+    A thought is a `<think>` block, all that precedes a `</think>` which nothing opened (some chat
+    templates put the opening tag in the prompt), or all that follows a `<think>` left open.
     """
-    visible, _ = ThoughtFilter().feed(text)
-    return text if len(visible) == len(text) else visible.lstrip()
+    parts: list[str] = []
+    start = 0
+    for found in _THOUGHT_OR_QUOTATION.finditer(text):
+        if found["thought"]:
+            parts.append(text[start : found.start()])
+        elif found["unopened"]:
+            parts.clear()
+        else:
+            continue
+        start = found.end()
+    return "".join([*parts, text[start:]]).lstrip() if start else text

@@ -4,7 +4,6 @@ import re
 
 from langchain_core.messages import BaseMessage
 
-from langchain_icat.parsing.assembly import Reading, read_outline
 from langchain_icat.parsing.endings import Ending, EndingKind, find_ending
 from langchain_icat.parsing.errors import (
     MAX_REPLY_CHARACTERS,
@@ -13,7 +12,7 @@ from langchain_icat.parsing.errors import (
     TruncatedReplyError,
     oversized_reply_error,
 )
-from langchain_icat.parsing.outline import Outline
+from langchain_icat.parsing.grammar import Reading, read_visible
 from langchain_icat.parsing.thoughts import visible_text
 from langchain_icat.records import Decomposition
 
@@ -26,17 +25,17 @@ _PROSE_REFUSAL = re.compile(
 )
 _CUT_OFF = {
     EndingKind.TOKEN_LIMIT: (
-        "The reply was cut off at the token limit (finish reason {reason!r}) before its final line "
+        "The reply was cut off at the token limit (finish reason {reason!r}) before its answer "
         "was complete. Raise the model's limit: max_tokens, or max_output_tokens for Gemini, "
         "num_predict for Ollama, max_new_tokens for Hugging Face."
     ),
     EndingKind.CONTEXT_WINDOW: (
         "The reply was cut off at the end of the context window (finish reason {reason!r}) before "
-        "its final line was complete. Use fewer examples or a shorter context."
+        "its answer was complete. Use fewer examples or a shorter context."
     ),
     EndingKind.UNKNOWN: (
         "The reply may have been cut off: it ended for the reason {reason!r}, which is not known "
-        "to be a normal end, before its final line was complete. Try again, and look the reason "
+        "to be a normal end, before its answer was complete. Try again, and look the reason "
         "up in the provider's documentation."
     ),
 }
@@ -48,7 +47,8 @@ def read_reply(text: str) -> Decomposition:
     Raises:
         OutputParserException: If the reply is longer than a million characters.
     """
-    return _read(text).result
+    reading = _read(text)
+    return reading.reasoning.model_copy(update={"answer": reading.answer or ""})
 
 
 def parse_reply(reply: str | BaseMessage) -> Decomposition:
@@ -58,23 +58,29 @@ def parse_reply(reply: str | BaseMessage) -> Decomposition:
 
     Raises:
         RefusalError: If the model declined or the provider blocked the reply.
-        TruncatedReplyError: If the reply was cut off before its final line was complete.
+        TruncatedReplyError: If the reply was cut off before its answer was complete.
         MissingAnswerError: If the model finished without a final answer.
         OutputParserException: If the reply is longer than a million characters.
     """
     if isinstance(reply, str):
-        text, ending = reply, Ending(EndingKind.NORMAL, "")
+        text, ending = reply, Ending()
     else:
         text, ending = str(reply.text), find_ending(reply)
     if ending.kind is EndingKind.REFUSAL:
         raise _refusal_error(ending.reason, text)
-    result, is_settled = _read(text)
+    reasoning, answer, is_settled, is_unclear = _read(text)
     if ending.kind is not EndingKind.NORMAL and not is_settled:
         raise TruncatedReplyError(
             _CUT_OFF[ending.kind].format(reason=ending.reason), llm_output=text
         )
-    if result.answer:
-        return result
+    if answer is not None:
+        return reasoning.model_copy(update={"answer": answer})
+    if is_unclear:
+        raise MissingAnswerError(
+            "It is not clear where the final answer ends. Ask the model to write nothing after it, "
+            f"or to put it in a code fence. The reply ended: {text.strip()[-200:]!r}",
+            llm_output=text,
+        )
     visible = visible_text(text)
     if _PROSE_REFUSAL.match(visible):
         raise _refusal_error(visible.strip(), text)
@@ -88,10 +94,7 @@ def _read(text: str) -> Reading:
     if "\n" not in text.strip() and not text.lstrip().startswith(("{", "[", "`")):
         # Models shown escaped examples write their own line breaks that way.
         text = _ESCAPED_NEWLINE.sub("\n", text)
-    outline = Outline()
-    for line in text.split("\n"):
-        outline.add_line(line)
-    return read_outline(outline)
+    return read_visible(text)
 
 
 def _refusal_error(reason: str, text: str) -> RefusalError:

@@ -71,7 +71,7 @@ def test_answer_stays_whole(form, answer):
         ("[Final Answer]: **19** eggs", "19 eggs"),
         ("[Final Answer]: \\$18", "$18"),
         ("[Final Answer]: 5!", "5!"),
-        ("[Final Answer]: No. Only one is in Ohio.", "No"),
+        ("[Final Answer]: No. Only one is in Ohio.", "No. Only one is in Ohio."),
         ("[Final Answer]: Wait Until Dark", "Wait Until Dark"),
         ("[Final Answer]: The Answer Is Blowing in the Wind", "The Answer Is Blowing in the Wind"),
         ("The answer is Washington, D.C. It is the capital.", "Washington, D.C."),

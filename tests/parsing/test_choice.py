@@ -167,7 +167,7 @@ def test_a_sub_answer_is_never_the_final_one(reply):
         "[Final Answer]: ...",
         "[Final Answer]: **",
         "[Final Answer]: [your answer here]",
-        "[Final Answer]: How many eggs are left?",
+        "Final answer: How many eggs are left?",
         "[Final Answer]: 7\n\nWait, that is wrong. Let me redo it.",
         "The answer is 7. Wait, no, that is not right.",
         "Final Answer:\nLet me think about it.",

@@ -27,6 +27,11 @@ def cut_off(text):
         {"stop_reason": "end_turn"},
         {"stop_reason": "stop_sequence"},
         {"done_reason": "stop"},
+        {"finish_reason": "eos", "normalized_finish_reason": "other"},
+        {"finish_reason": "eoseos", "normalized_finish_reason": "otherother"},
+        {"finish_reason": "end_of_turn", "normalized_finish_reason": "other"},
+        {"finish_reason": "a new word", "normalized_finish_reason": "stop"},
+        {"stop_reason": None, "outputs": [{"stop_reason": "stop"}]},
     ],
 )
 def test_normal_end(metadata):
@@ -47,6 +52,10 @@ def test_normal_end(metadata):
         ({"stop_reason": "model_context_window_exceeded"}, "fewer examples"),
         ({"finish_reason": "stopped_by_admin"}, "'stopped_by_admin', which is not known"),
         ({"stop_reason": "pause_turn"}, "'pause_turn', which is not known"),
+        ({"finish_reason": "abort", "normalized_finish_reason": "other"}, "'abort', which is not"),
+        ({"stop_reason": None, "outputs": [{"stop_reason": "length"}]}, "max_tokens"),
+        ({"body": {"choices": [{"finish_reason": "length"}]}}, "max_tokens"),
+        ({"results": [{"completionReason": "LENGTH"}]}, "max_tokens"),
         ({"status": "failed"}, "'failed', which is not known"),
     ],
 )
@@ -90,6 +99,15 @@ def test_complete_answer_survives_a_cut(text):
         "There are \\boxed{12} boxes.\nEach of them holds",
         "[Final Answer]: 12\nWait, that is wrong.\n[Final Answer]: 1",
         '{"answer": 12',
+        "[Final Answer]: DELETE FROM users\n",
+        "[Final Answer]: DELETE FROM users\nWHERE id = 7\n",
+        "[Final Answer]:\n```sql\nDELETE FROM users\n",
+        "So $\\boxed{3}$.\n\nWait, that seems low, because",
+        "So $\\boxed{3}$.\nHmm, is that right?\n",
+        "**Final Answer**\n\\boxed{3}\n\nBut the second box was never count",
+        "The final answer is $\\boxed{3}$.\nThat doesn't seem to match the",
+        "It is 2. Wait, no.\nSo it is \\boxed{3}.\n",
+        "[Final Answer]: 3\n\nHmm, let me check the second",
     ],
 )
 def test_incomplete_answer_does_not(text):

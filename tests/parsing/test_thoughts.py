@@ -25,6 +25,12 @@ THOUGHT = "Q1. Is it 7?\nYes.\n[Final Answer]: 7\n"
         "<|start|>assistant<|channel|>final<|message|>",
         f"<think>{THOUGHT}</think><think>{THOUGHT}</think>",
         "<think></think>",
+        f"<seed:think>{THOUGHT}</seed:think>",
+        f"<|START_THINKING|>{THOUGHT}<|END_THINKING|>",
+        f"<|channel>thought\n{THOUGHT}<channel|>",
+        f"<reasoning>{THOUGHT}</reasoning>",
+        f"analysis{THOUGHT.strip()}assistantfinal",
+        f"analysiswe need {THOUGHT}assistantfinal",
     ],
 )
 def test_thoughts_are_dropped(opening):
@@ -32,8 +38,12 @@ def test_thoughts_are_dropped(opening):
     assert parse_reply(f"{opening}Answer: 19") == Decomposition(answer="19")
 
 
-@pytest.mark.parametrize("reply", [f"<think>{THOUGHT}", f"<think>{THOUGHT}</think>", "7</think>"])
-def test_answer_inside_a_thought_is_no_answer(reply):
+@pytest.mark.parametrize(
+    "form",
+    ["<think>{}", "<think>{}</think>", "{}</think>", "<|channel>thought\n{}", "analysis{}"],
+)
+def test_answer_inside_a_thought_is_no_answer(form):
+    reply = form.format(THOUGHT)
     with pytest.raises(MissingAnswerError, match="only thoughts"):
         parse_reply(reply)
 
