@@ -1,4 +1,4 @@
-"""The selectors that are compared, each built from a pool with its default settings."""
+"""The selectors that are compared, each with its default settings."""
 
 import zlib
 
@@ -11,10 +11,10 @@ _DRAWS = 25
 class RandomDraws:
     """Gives each question one of a few random draws, so that the model reads each draw once."""
 
-    def __init__(self, examples, encoder):
-        store = RandomExampleSelector.from_examples(examples, encoder=encoder).store
+    def __init__(self, store, k):
         self._draws = [
-            RandomExampleSelector(store, seed=seed, per_question=False) for seed in range(_DRAWS)
+            RandomExampleSelector(store, k=k, seed=seed, per_question=False)
+            for seed in range(_DRAWS)
         ]
 
     def select_examples(self, variables):
@@ -22,9 +22,16 @@ class RandomDraws:
         return self._draws[draw].select_examples(variables)
 
 
-SELECTORS = {
-    "Random": RandomDraws,
-    "KNN": KNNExampleSelector.from_examples,
-    "FTD": FTDExampleSelector.from_examples,
-    "Set-BSR": SetBSR,
+_BUILDERS = {
+    "Random": lambda examples, store, k: RandomDraws(store, k),
+    "KNN": lambda examples, store, k: KNNExampleSelector(store, k=k),
+    "FTD": lambda examples, store, k: FTDExampleSelector(store, k=k),
+    "Set-BSR": lambda examples, store, k: SetBSR(examples, store.encoder, k),
 }
+METHODS = tuple(_BUILDERS)
+
+
+def selectors(methods, examples, k):
+    """Return each method's selector. They share a store, so that the pool is encoded once."""
+    store = RandomExampleSelector.from_examples(examples).store
+    return {method: _BUILDERS[method](examples, store, k) for method in methods}
