@@ -1,10 +1,12 @@
 """The typed results that the parser and the chain return."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 from langchain_core.documents import Document
 from langchain_core.messages.ai import UsageMetadata
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler
+from pydantic_core import CoreSchema, core_schema
 
 
 class Step(BaseModel):
@@ -41,11 +43,33 @@ class Decomposition(BaseModel):
     answer: str = ""
 
 
-class ScoredExample(NamedTuple):
-    """An example and its distance from the question, `None` if the selector gives none."""
-
+class _Pair(NamedTuple):
     example: dict[str, Any]
     distance: float | None
+
+
+class ScoredExample(_Pair):
+    """An example and its distance from the question, `None` if the selector gives none.
+
+    It unpacks as that pair. Its `id` is the example's in its store, `None` without one of ours.
+    """
+
+    id: str | None = None
+
+    def __new__(
+        cls, example: dict[str, Any], distance: float | None, id: str | None = None
+    ) -> Self:
+        scored = super().__new__(cls, example, distance)
+        scored.id = id
+        return scored
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        # Pydantic would make the tuple anew, without its id.
+        def validate(value: Any, as_pair: Callable[[Any], _Pair]) -> "ScoredExample":
+            return value if isinstance(value, cls) else cls(*as_pair(value))
+
+        return core_schema.no_info_wrap_validator_function(validate, handler(_Pair))
 
 
 class ICATResult(Decomposition):
