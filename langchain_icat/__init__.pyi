@@ -1,6 +1,8 @@
 from .agents.middleware import ICATMiddleware as ICATMiddleware
 from .agents.node import create_icat_node as create_icat_node
 from .agents.tool import create_icat_tool as create_icat_tool
+from .bootstrap import bootstrap_examples as bootstrap_examples
+from .bootstrap import estimate_bootstrap_cost as estimate_bootstrap_cost
 from .chains.factory import create_icat_chain as create_icat_chain
 from .datasets import load_examples as load_examples
 from .datasets import rank_transfer_sets as rank_transfer_sets

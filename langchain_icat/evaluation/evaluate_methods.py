@@ -10,7 +10,6 @@ from langchain_core.runnables import RunnableLambda
 
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.factory import prepare_model
-from langchain_icat.chains.huggingface import text_pipeline
 from langchain_icat.chains.model_wrappers import Model
 from langchain_icat.datasets.sources import Source
 from langchain_icat.evaluation.contest import run_contest
@@ -19,10 +18,10 @@ from langchain_icat.evaluation.method_apps import MethodApp
 from langchain_icat.evaluation.methods import check_methods
 from langchain_icat.evaluation.paper import paper_accuracy
 from langchain_icat.evaluation.trials import Contest, run_trials
-from langchain_icat.journal.model_settings import model_settings
-from langchain_icat.journal.recorded_model import ProviderError
+from langchain_icat.journal.model_settings import described
+from langchain_icat.journal.recorded_model import ProviderError, requests_at_a_time
 from langchain_icat.journal.run_folder import Log, claimed, folder_log
-from langchain_icat.options import estimate_tokens, whole_number
+from langchain_icat.options import estimate_tokens
 from langchain_icat.scoring.cases import question_case
 from langchain_icat.scoring.metrics import MetricOption, read_metric
 
@@ -61,19 +60,12 @@ def evaluate(
     Raises:
         ValueError: If `out` holds a run with other settings.
     """
-    concurrency = whole_number(concurrency, "concurrency", 1)
     prepared, judge = prepare_model(model, paper_sampling), read_metric(metric)
-    if text_pipeline(model) is not None:
-        # Threads would only take turns at one local model, and each be timed for all.
-        concurrency = 1
+    concurrency = requests_at_a_time(model, concurrency)
     experiment = Experiment(target, **options)
     check_methods(experiment)
     folder = Path(out).expanduser()
-    settings = {
-        **experiment.settings,
-        "model": model_settings(model),
-        "paper_sampling": paper_sampling,
-    }
+    settings = {**experiment.settings, **described(model), "paper_sampling": paper_sampling}
     with claimed(folder, settings):
         contest = _contest(experiment, prepared, folder_log(folder, "requests"))
         heading = {"model": settings["model"][0]["name"], **contest.heading}

@@ -2,12 +2,10 @@
 
 import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from langchain_core.documents import Document
-from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.exceptions import OutputParserException
 from langchain_core.runnables import RunnableLambda
 
@@ -22,6 +20,8 @@ from langchain_icat.evaluation.retrieval import PassageIndex
 from langchain_icat.journal.recorded_model import ProviderError, RecordedModel
 from langchain_icat.journal.run_folder import Log
 from langchain_icat.records import ICATResult, ScoredExample
+from langchain_icat.scoring.flat_examples import asked
+from langchain_icat.scoring.leaks import Chosen
 
 
 class MethodApp:
@@ -49,9 +49,9 @@ class MethodApp:
             retriever = RunnableLambda(partial(_search_and_keep, index, found))
         try:
             observer.examples = self._select(question.question)
-            chosen = _Chosen(observer.examples)
+            chosen = Chosen(observer.examples)
             chain = create_icat_chain(model, chosen, prompt=method.prompt, retriever=retriever)
-            observer.result = chain.invoke(_asked(question)).model_copy(update={"examples": []})
+            observer.result = chain.invoke(asked(question)).model_copy(update={"examples": []})
             return observer.result.answer
         except (OutputParserException, ProviderError):
             observer.result = ICATResult(text="\n".join(reply.text for reply in model.replies))
@@ -66,13 +66,13 @@ class MethodApp:
         for question in questions:
             key = f"{self._name}/demonstration"
             model = RecordedModel(self._model, self._requests, key, threading.Event())
-            chain = create_icat_chain(model, _Chosen([]), prompt=METHODS["zero-shot-cot"].prompt)
+            chain = create_icat_chain(model, Chosen([]), prompt=METHODS["zero-shot-cot"].prompt)
             try:
-                result = chain.invoke(_asked(question))
+                result = chain.invoke(asked(question))
             except (OutputParserException, ProviderError) as error:
                 failure = error if isinstance(error, ProviderError) else failure
                 continue
-            worked = {**_asked(question), "reasoning": result.text, "answer": result.answer}
+            worked = {**asked(question), "reasoning": result.text, "answer": result.answer}
             examples.append(as_chain_of_thought(worked))
         if failure and not examples:
             raise failure
@@ -85,19 +85,6 @@ class MethodApp:
         return examples
 
 
-class _Chosen(BaseExampleSelector):
-    """Hands the chain the examples that a method has already chosen."""
-
-    def __init__(self, examples: Sequence[ScoredExample]) -> None:
-        self._examples = [example for example, _ in examples]
-
-    def add_example(self, example: Example) -> None:
-        self._examples.append(example)
-
-    def select_examples(self, input_variables: Mapping[str, Any]) -> list[Example]:
-        return self._examples
-
-
 def _fail(error: ProviderError, _: str) -> list[ScoredExample]:
     raise ProviderError(f"No demonstration could be made. {error}") from error.__cause__
 
@@ -106,9 +93,3 @@ def _search_and_keep(index: PassageIndex, found: list[Document], query: str) -> 
     documents = index.search(query)
     found.extend(documents)
     return documents
-
-
-def _asked(question: EvaluationQuestion) -> dict[str, Any]:
-    """Return what the model may see of a question, which is none of the gold data."""
-    extras = {"context": question.context, "choices": list(question.choices)}
-    return {"question": question.question, **{key: v for key, v in extras.items() if v}}

@@ -10,10 +10,8 @@ from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.evaluation import baselines
 from langchain_icat.evaluation.baselines import Example
 from langchain_icat.evaluation.experiment import Experiment
-from langchain_icat.examples.fields import QUESTION_KEYS
-from langchain_icat.examples.values import as_text
 from langchain_icat.records import ScoredExample
-from langchain_icat.scoring.normalisation import answer_key
+from langchain_icat.scoring.leaks import other_questions
 from langchain_icat.selectors.base import StoreSelector
 from langchain_icat.selectors.cosine import KNNExampleSelector, MMRExampleSelector
 from langchain_icat.selectors.ftd import FTDExampleSelector
@@ -39,18 +37,8 @@ class Method:
     is_grounded: bool = False
 
 
-def _others(examples: Iterable[ScoredExample], question: str) -> list[ScoredExample]:
-    """Drop the examples that ask this question, whatever their case and punctuation."""
-    asked = answer_key(question)
-    return [
-        scored
-        for scored in examples
-        if all(answer_key(as_text(scored.example.get(key))) != asked for key in QUESTION_KEYS)
-    ]
-
-
 def _fixed(examples: Iterable[Example]) -> Selection:
-    return partial(_others, [ScoredExample(example, None) for example in examples])
+    return partial(other_questions, [ScoredExample(example, None) for example in examples])
 
 
 def _demonstrating(style: Callable[[Example], Example]) -> SelectionFactory:
@@ -65,7 +53,7 @@ def _selecting(
 
         def select(question: str, count: int = experiment.k) -> list[ScoredExample]:
             found = selector.select_with_scores(question, k=count)
-            kept = _others(found, question)
+            kept = other_questions(found, question)
             is_enough = len(kept) >= experiment.k or len(found) < count
             return kept[: experiment.k] if is_enough else select(question, 2 * count)
 

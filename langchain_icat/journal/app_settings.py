@@ -16,6 +16,7 @@ from langchain_core.runnables import Runnable
 from langchain_core.runnables.base import RunnableBindingBase
 from pydantic import BaseModel
 
+from langchain_icat.journal.model_options import model_options
 from langchain_icat.journal.model_settings import model_settings
 from langchain_icat.journal.saved_values import digest
 
@@ -29,8 +30,10 @@ def app_settings(app: object, into_functions: bool = False) -> dict[str, Any]:
     parts = list(_parts(app, into_functions, set()))
     prompts = [part.template for part in parts if isinstance(part, PromptTemplate)]
     prompts += [part.content for part in parts if isinstance(part, BaseMessage)]
+    models = list(filter(_is_model, parts))
     return {
-        "model": [each for part in parts if _is_model(part) for each in model_settings(part)],
+        "model": [each for model in models for each in model_settings(model)],
+        "model_options": {k: v for model in models for k, v in model_options(model).items()},
         "prompt": digest(prompts),
         "selector": [_selector(part) for part in parts if isinstance(part, BaseExampleSelector)],
     }

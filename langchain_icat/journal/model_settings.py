@@ -9,6 +9,7 @@ from langchain_core.runnables.base import RunnableBindingBase
 
 from langchain_icat.chains.huggingface import generation_settings, text_pipeline
 from langchain_icat.chains.model_wrappers import Model, map_models
+from langchain_icat.journal.model_options import model_options, without_secrets
 
 _NAMES = ("model_name", "model", "model_id")
 _DECIDING_FIELDS = (
@@ -21,6 +22,11 @@ _DECIDING_FIELDS = (
 )
 # These may hold anything, keys too, so only a digest is kept.
 _OPEN_FIELDS = ("model_kwargs", "extra_body", "pipeline_kwargs")
+
+
+def described(model: Model) -> dict[str, Any]:
+    """Return a run's settings for its model. Format 1 began with `model` alone."""
+    return {"model": model_settings(model), "model_options": model_options(model)}
 
 
 def model_settings(model: Model) -> list[dict[str, Any]]:
@@ -59,7 +65,6 @@ def _recordable(fields: Mapping[str, Any]) -> dict[str, Any]:
             text = json.dumps(value, default=lambda other: type(other).__name__)
             kept[name] = hashlib.sha256(text.encode()).hexdigest()[:12]
         elif name in _DECIDING_FIELDS and isinstance(value, str | int | float | list | dict):
-            # An address may carry a password before "@" or a key after "?".
             is_address = isinstance(value, str) and "://" in value
-            kept[name] = str(value).partition("?")[0].rpartition("@")[2] if is_address else value
+            kept[name] = without_secrets(str(value)) if is_address else value
     return kept

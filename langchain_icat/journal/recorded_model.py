@@ -11,12 +11,22 @@ from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
 from langchain_icat.chains.arriving_reply import ArrivingReply
 from langchain_icat.chains.conversation import Conversation
+from langchain_icat.chains.huggingface import text_pipeline
 from langchain_icat.chains.model_wrappers import Model
 from langchain_icat.journal.run_folder import Log
+from langchain_icat.options import whole_number
+
+_KEPT = {"content", "additional_kwargs", "response_metadata", "usage_metadata", "tool_calls"}
 
 
 class ProviderError(Exception):
     """A request failed. The provider's own error is the cause."""
+
+
+def requests_at_a_time(model: Model, concurrency: int) -> int:
+    """Return the option `concurrency`, or 1 for a local model, at which threads only take turns."""
+    concurrency = whole_number(concurrency, "concurrency", 1)
+    return concurrency if text_pipeline(model) is None else 1
 
 
 class RecordedModel(Runnable[Conversation, AIMessage]):
@@ -49,9 +59,8 @@ class RecordedModel(Runnable[Conversation, AIMessage]):
         else:
             start = time.perf_counter()
             reply = self._request(input, ensure_config(config))
-            kept = {"content", "additional_kwargs", "response_metadata", "usage_metadata"}
             seconds = time.perf_counter() - start
-            self._log.add(key, {"reply": reply.model_dump(include=kept), "seconds": seconds})
+            self._log.add(key, {"reply": reply.model_dump(include=_KEPT), "seconds": seconds})
         self.replies.append(reply)
         return reply
 

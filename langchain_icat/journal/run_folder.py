@@ -89,15 +89,24 @@ def _check_settings(folder: Path, settings: dict[str, Any]) -> None:
         )
 
 
-def changes(saved: dict[str, Any], given: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def changes(saved: dict[str, Any], given: dict[str, Any]) -> Iterator[str]:
     """Yield a phrase for each setting that differs."""
-    for name in {**given, **saved}:
-        old, new = saved.get(name), given.get(name)
+    for name, old, new in _differences(saved, given):
         if name == "model" and old and new and len(old) == len(new):
-            for pair in zip(old, new, strict=True):
-                yield from changes(*pair, prefix="model's ")
-        elif old != new:
-            yield f"{prefix}{name} was {old!r}, and is now {new!r}"
+            parts = [part for pair in zip(old, new, strict=True) for part in _differences(*pair)]
+        elif name == "model_options":
+            # Older runs kept none, and another model's would add nothing to the message.
+            is_telling = old is not None and saved.get("model") == given.get("model")
+            parts = _differences(old, new or {}) if is_telling else []
+        else:
+            yield f"{name} was {old!r}, and is now {new!r}"
+            continue
+        yield from (f"model's {part} was {a!r}, and is now {b!r}" for part, a, b in parts)
+
+
+def _differences(saved: dict[str, Any], given: dict[str, Any]) -> list[tuple[str, Any, Any]]:
+    pairs = [(name, saved.get(name), given.get(name)) for name in {**given, **saved}]
+    return [(name, old, new) for name, old, new in pairs if old != new]
 
 
 def _has_replies(folder: Path) -> bool:
@@ -108,5 +117,5 @@ def _has_replies(folder: Path) -> bool:
 
 def _is_ours(settings_file: Path) -> bool:
     with suppress(OSError, ValueError, TypeError):
-        return {"format", "target", "seed"} <= set(json.loads(settings_file.read_bytes()))
+        return {"format", "target"} <= set(json.loads(settings_file.read_bytes()))
     return False
