@@ -1,9 +1,7 @@
 """Reach the folder or the server that `--store` names."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 if TYPE_CHECKING:
     from langchain_icat.store.chroma import ChromaExampleStore
@@ -13,25 +11,20 @@ class Place:
     """A folder, or the address of a Chroma server."""
 
     def __init__(self, name: str) -> None:
-        import chromadb
+        from langchain_icat.store.server import connect, is_address, without_password
 
-        self._name = name
-        self._client = None
-        if urlsplit(name).scheme in ("http", "https"):
-            try:
-                self._client = chromadb.HttpClient(host=name)
-            except ValueError as error:
-                raise ValueError(f"Cannot use the Chroma server at {name}: {error}") from error
+        self._client = connect(name) if is_address(name) else None
+        self._name = without_password(name) if self._client else name
 
-    def collections(self) -> list[str]:
+    def collections(self, collection: str = "icat-examples") -> list[str]:
         """Return the names of the collections there, without creating anything."""
+        from langchain_icat.store.connection import Connection
         from langchain_icat.store.folder import open_folder
 
         if not self._client and not (Path(self._name).expanduser() / "chroma.sqlite3").exists():
             return []
-        opened = nullcontext(self._client) if self._client else open_folder(self._name).client()
-        with opened as client:
-            return [each.name for each in client.list_collections()]
+        names = Connection(self._client or open_folder(self._name), collection).names()
+        return [name for name in names if not name.startswith("icat-tuning-")]
 
     def store(self, collection: str, **settings: Any) -> "ChromaExampleStore":
         """Return a store, which is created if need be."""
@@ -43,7 +36,7 @@ class Place:
     def filled_store(self, collection: str) -> "ChromaExampleStore":
         """Return a store that exists and has examples."""
         remedy = f"Fill it with: langchain-icat index starter --store {self._name}"
-        if not (names := self.collections()):
+        if not (names := self.collections(collection)):
             raise ValueError(f"There is no store in {self._name}. {remedy}")
         if collection not in names:
             raise ValueError(
