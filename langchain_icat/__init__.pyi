@@ -20,4 +20,5 @@ from .selectors.cosine import MMRExampleSelector as MMRExampleSelector
 from .selectors.ftd import FTDExampleSelector as FTDExampleSelector
 from .selectors.random import RandomExampleSelector as RandomExampleSelector
 from .selectors.static import StaticExampleSelector as StaticExampleSelector
+from .selectors.tuned import TunedExampleSelector as TunedExampleSelector
 from .store.chroma import ChromaExampleStore as ChromaExampleStore

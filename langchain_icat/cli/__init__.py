@@ -11,6 +11,7 @@ from langchain_icat.cli.evaluate import evaluate
 from langchain_icat.cli.failures import explain
 from langchain_icat.cli.select import select
 from langchain_icat.cli.terminal import one_line, tell
+from langchain_icat.cli.tune import tune
 
 
 class _Commands(click.Group):
@@ -29,7 +30,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[ask, select, index, export, datasets, rank, evaluate],
+    commands=[ask, select, index, export, datasets, rank, tune, evaluate],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="langchain-icat")

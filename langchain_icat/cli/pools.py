@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 _SELECTORS = {
+    "tuned": "TunedExampleSelector",
     "ftd": "FTDExampleSelector",
     "knn": "KNNExampleSelector",
     "mmr": "MMRExampleSelector",

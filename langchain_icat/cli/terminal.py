@@ -2,11 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from textwrap import indent
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from langchain_icat.records import ScoredExample
 
 # Control codes but tab and newline, codes that reverse the text's direction, lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -47,7 +50,7 @@ def show_table(rows: Sequence[Sequence[object]]) -> None:
         show("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def show_examples(examples: Sequence[tuple[Mapping[str, Any], float | None]]) -> None:
+def show_examples(examples: Sequence["ScoredExample"]) -> None:
     """Print examples with their distances."""
     from langchain_icat.examples.rendering import render_example
 
@@ -56,8 +59,11 @@ def show_examples(examples: Sequence[tuple[Mapping[str, Any], float | None]]) ->
         show(indent(render_example(example), "  ") + "\n")
 
 
-def examples_as_json(
-    examples: Sequence[tuple[Mapping[str, Any], float | None]],
-) -> list[dict[str, Any]]:
-    """Return examples with their distances, as `--json` prints them."""
-    return [{"example": example, "distance": distance} for example, distance in examples]
+def examples_as_json(examples: Sequence["ScoredExample"]) -> list[dict[str, Any]]:
+    """Return examples with their distances and ids, as `--json` prints them."""
+    from langchain_icat.examples.validation import json_example
+
+    return [
+        {"example": json_example(each.example), "distance": each.distance, "id": each.id}
+        for each in examples
+    ]

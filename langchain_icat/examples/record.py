@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain_icat.examples import fields
-from langchain_icat.examples.reply_format import render_reasoning
+from langchain_icat.examples.reply_format import render_reasoning, without_final_answer
 from langchain_icat.examples.turns import ASSISTANT, Turn, read_turns, split_at_question, transcript
 from langchain_icat.examples.values import as_text, choices_text, json_text
 from langchain_icat.records import Step
@@ -65,6 +65,23 @@ def read_example(
     )
 
 
+def learned_text(
+    values: Mapping[str, Any], input_keys: Sequence[str] = (), output_keys: Sequence[str] = ()
+) -> str:
+    """Return the values of `output_keys`, else the reasoning and output, else nothing."""
+    if output_keys:
+        outputs = values.get("outputs")
+        told = {**outputs, **values} if isinstance(outputs, Mapping) else values
+        named = [fields.value_at(told, key) for key in output_keys]
+        texts = (transcript(split_at_question(read_turns(v))[2]) or as_text(v) for v in named)
+        return "\n".join(texts).strip()
+    try:
+        example = read_example(values, input_keys)
+    except (TypeError, ValueError):
+        return _reasoning(values)
+    return f"{example.reasoning}\n{example.output}".strip()
+
+
 def _read_input(values: Sequence[Any]) -> tuple[Sequence[Turn], str, Sequence[Turn]]:
     if len(values) == 1 and (turns := read_turns(values[0])):
         return split_at_question(turns)
@@ -110,7 +127,8 @@ def _reasoning(told: Mapping[str, Any]) -> str:
             return render_reasoning(read, as_text(told.get("rationale")))
         if all(isinstance(step, str) for step in steps):
             told = {**told, "solution": told.get("solution") or "\n".join(steps)}
-    return next(filter(None, (_shown(told.get(k)).strip() for k in fields.REASONING_KEYS)), "")
+    given = (_shown(told.get(key)).strip() for key in fields.REASONING_KEYS)
+    return without_final_answer(next(filter(None, given), ""))
 
 
 def _shown(value: Any) -> str:

@@ -2,15 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import compress
 from typing import Any
 
 from langchain_core.example_selectors import BaseExampleSelector
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import run_in_executor
 
 from langchain_icat.examples.fields import QUESTION_KEYS
 from langchain_icat.records import ScoredExample
 from langchain_icat.selectors.base import StoreSelector
 from langchain_icat.selectors.picking import EncodedQuestion
+from langchain_icat.selectors.tracing import traced_selection
+from langchain_icat.store.filters import Column, comparisons, parse_filter, passing
 
 # Questions that were encoded ahead of their selections, by the `repr` of their variables.
 Encoded = Mapping[str, EncodedQuestion]
@@ -23,7 +28,7 @@ def check_selector(selector: object) -> BaseExampleSelector:
     if not isinstance(selector, BaseExampleSelector):
         raise TypeError(
             f"selector={selector!r:.60} is not an example selector. Make one with "
-            "FTDExampleSelector.from_examples(examples) or FTDExampleSelector(store=store)."
+            "TunedExampleSelector.from_examples(examples) or FTDExampleSelector(store=store)."
         )
     return selector
 
@@ -62,7 +67,9 @@ def scored_examples(
     """Return the selector's examples, nearest first, with distances if it gives any."""
     if _gives_distances(selector) and isinstance(selector, StoreSelector):
         return selector.select_with_scores((encoded or {}).get(repr(variables), variables))
-    return [ScoredExample(example, None) for example in selector.select_examples(variables)]
+    with traced_selection(selector, variables, _config_to_trace(selector)) as chosen:
+        chosen += _narrowed(selector, selector.select_examples(variables))
+    return chosen
 
 
 async def ascored_examples(
@@ -71,7 +78,30 @@ async def ascored_examples(
     """The async twin of `scored_examples`."""
     if _gives_distances(selector):
         return await run_in_executor(None, scored_examples, selector, variables, encoded)
-    return [ScoredExample(example, None) for example in await selector.aselect_examples(variables)]
+    with traced_selection(selector, variables, _config_to_trace(selector)) as chosen:
+        chosen += _narrowed(selector, await selector.aselect_examples(variables))
+    return chosen
+
+
+def _config_to_trace(selector: BaseExampleSelector) -> RunnableConfig:
+    # A subclass of ours is traced where it selects.
+    return {} if isinstance(selector, StoreSelector) else ensure_config()
+
+
+def _narrowed(selector: BaseExampleSelector, examples: list[dict[str, Any]]) -> list[ScoredExample]:
+    """Apply the call's filter to the examples of a selector that knows nothing of it."""
+    if not isinstance(selector, StoreSelector):
+        condition = parse_filter(ensure_config()["configurable"].get("filter"))
+        shown = getattr(selector, "example_keys", None)
+        for field, *_ in comparisons(condition):
+            if shown and field not in shown and field.partition(".")[0] not in shown:
+                raise ValueError(
+                    f"The call filters on {field!r}, which the selector's example_keys hide. "
+                    "Add it to them, or use one of langchain-icat's selectors."
+                )
+        passed = passing(condition, partial(Column.of, examples), len(examples))
+        examples = list(compress(examples, passed))
+    return [ScoredExample(example, None) for example in examples]
 
 
 def _gives_distances(selector: BaseExampleSelector) -> bool:

@@ -1,11 +1,12 @@
 """What every selector shares: the store, the options, and LangChain's interface."""
 
 import json
-import warnings
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Never, Self
+from numbers import Real
+from typing import Any, ClassVar, Never, Self
 
 import numpy as np
 from langchain_core.example_selectors import BaseExampleSelector
@@ -17,10 +18,12 @@ from langchain_icat.encoders.transformer import TokenEncoder
 from langchain_icat.examples.compared_text import checked_question, compared_text
 from langchain_icat.options import checked_keys, estimate_tokens, whole_number
 from langchain_icat.records import ScoredExample
-from langchain_icat.selectors.picking import EncodedQuestion, Mask, Picks, Request
+from langchain_icat.selectors.picking import EncodedQuestion, Mask, Picker, Picks, Request
+from langchain_icat.selectors.tracing import traced_selection
+from langchain_icat.store.chroma_backend import ChromaBackend
 from langchain_icat.store.encoding import fit_texts
 from langchain_icat.store.example_store import ExampleStore
-from langchain_icat.store.filters import Filter, Group, mismatches, parse_filter
+from langchain_icat.store.filters import Filter, Group, parse_filter, warn_of_mismatches
 from langchain_icat.store.pool import Pool
 
 # What `SemanticSimilarityExampleSelector.from_examples` takes, and its callers may leave in.
@@ -34,7 +37,9 @@ class StoreSelector(BaseExampleSelector):
         store: A `ChromaExampleStore`. By default, a new and empty pool in memory.
         k: How many examples to select. A call's `configurable["k"]` overrides it.
         example_keys: Return only these keys of each example.
-        filter: Select only among examples that pass, such as `{"kind": "table"}`.
+        filter: Select only among examples that pass, such as `{"kind": "table"}`. A call's
+            `configurable["filter"]` must hold as well.
+        max_distance: Leave out examples that are farther than this, even if fewer than k remain.
         max_tokens: A budget for the selected examples together. One that does not fit is
             skipped, and the selection goes on.
         count_tokens: Counts a text's tokens for the budget, such as `model.get_num_tokens`.
@@ -43,6 +48,8 @@ class StoreSelector(BaseExampleSelector):
         escape_braces: Double the braces in what `select_examples` returns. Only for a
             `FewShotPromptTemplate` with a plain `example_prompt`, which formats twice.
     """
+
+    _has_distances: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -55,6 +62,7 @@ class StoreSelector(BaseExampleSelector):
         count_tokens: Callable[[str], int] | None = None,
         exclude_question: bool = False,
         escape_braces: bool = False,
+        max_distance: float | None = None,
     ) -> None:
         if not isinstance(store, ExampleStore | None):
             raise TypeError(
@@ -62,6 +70,14 @@ class StoreSelector(BaseExampleSelector):
                 f"from a list with {type(self).__name__}.from_examples(examples)."
             )
         parse_filter(filter)
+        if max_distance is not None and not self._has_distances:
+            raise ValueError(
+                f"{type(self).__name__} gives no distances, so max_distance={max_distance!r} "
+                "cannot hold. Leave it out, or use TunedExampleSelector."
+            )
+        is_number = isinstance(max_distance, Real) and not isinstance(max_distance, bool)
+        if max_distance is not None and not (is_number and max_distance >= 0):
+            raise ValueError(f"max_distance={max_distance!r} must be a number, 0 or more.")
         self.store = ExampleStore() if store is None else store
         self.k = whole_number(k, "k")
         self.example_keys = checked_keys(example_keys, "example_keys")
@@ -70,11 +86,12 @@ class StoreSelector(BaseExampleSelector):
         self.count_tokens = count_tokens or estimate_tokens
         self.exclude_question = exclude_question
         self.escape_braces = escape_braces
+        self.max_distance = max_distance
 
     @classmethod
     def from_examples(
         cls,
-        examples: Iterable[Mapping[str, Any]],
+        examples: Iterable[Mapping[str, Any] | Sequence[Any]],
         *not_needed: Never,
         k: int = 6,
         input_keys: Sequence[str] | None = None,
@@ -84,11 +101,11 @@ class StoreSelector(BaseExampleSelector):
         """Return a selector over its own pool in memory.
 
         Args:
-            examples: Dicts of JSON values.
+            examples: Dicts of JSON values and messages, or pairs of question and answer.
             *not_needed: LangChain's embeddings and vector store, which raise a `TypeError`.
             k: How many examples to select.
             input_keys: The keys whose text is compared, in examples and in prompt variables.
-                By default `question`, else `input`, else `query`, else the only string.
+                By default `question`, `input`, `query`, the user's message or the only text.
             encoder: Makes the token vectors. By default `TransformerEncoder()`.
             **options: The class's other arguments.
         """
@@ -105,7 +122,10 @@ class StoreSelector(BaseExampleSelector):
 
     @classmethod
     async def afrom_examples(
-        cls, examples: Iterable[Mapping[str, Any]], *not_needed: Never, **options: Any
+        cls,
+        examples: Iterable[Mapping[str, Any] | Sequence[Any]],
+        *not_needed: Never,
+        **options: Any,
     ) -> Self:
         """The async twin of `from_examples`."""
         return await run_in_executor(None, cls.from_examples, examples, *not_needed, **options)
@@ -136,27 +156,37 @@ class StoreSelector(BaseExampleSelector):
         k: int | None = None,
         filter: Filter | None = None,
     ) -> list[ScoredExample]:
-        """Return (example, distance) pairs, best first.
+        """Return (example, distance) pairs, best first. Each also has the example's `id`.
 
         Args:
             question: A text, or a prompt's variables.
             k: Overrides the selector's own.
-            filter: Must hold as well as the selector's own.
+            filter: Must hold as well as the selector's own and the call's.
         """
+        config = ensure_config()
         if k is None:
-            k = ensure_config()["configurable"].get("k")
+            k = config["configurable"].get("k")
         k = whole_number(self.k if k is None else k, "k")
-        condition = Group("$and", [parse_filter(self.filter), parse_filter(filter)])
-        if not isinstance(question, EncodedQuestion):
-            [question] = self.encode_questions([question])
-        request = Request(question, k, condition)
-        return self._select(self._pool(request), request) if k else []
+        filters = [self.filter, filter, config["configurable"].get("filter")]
+        condition = Group("$and", [parse_filter(each) for each in filters])
+        asked = question.text if isinstance(question, EncodedQuestion) else self._text(question)
+        inputs = {"question": asked, "k": k, "filters": [each for each in filters if each]}
+        with traced_selection(self, inputs, config) as chosen:
+            if not isinstance(question, EncodedQuestion):
+                [question] = self.encode_questions([asked])
+            farthest = math.inf if self.max_distance is None else self.max_distance
+            chosen += self._select(Request(question, k, condition, farthest)) if k else []
+        return chosen
+
+    def warm_up(self) -> None:
+        """Load the encoder, the pool and its index now, so that no request waits for them."""
+        self.select_with_scores("Which examples are nearest to this question?", k=self.k or 1)
 
     def encode_questions(
         self, questions: Sequence[str | Mapping[str, Any]]
     ) -> list[EncodedQuestion]:
         """Encode questions together, which is quicker than one by one, for `select_with_scores`."""
-        texts = [self._question_text(question) for question in questions]
+        texts = [self._text(question) for question in questions]
         if not self._depends_on_question():
             return [EncodedQuestion(text) for text in texts]
         return list(map(EncodedQuestion, texts, self._encode(texts)))
@@ -169,34 +199,48 @@ class StoreSelector(BaseExampleSelector):
         """Do for a new pool what its first selection should not have to."""
         self.store.backend.frechet_pool()
 
-    def _pool(self, request: Request) -> Pool:
-        return self.store.backend.frechet_pool()
+    def _search(self, request: Request) -> tuple[Pool, Picker]:
+        """Return the examples to choose from, and the way to choose."""
+        return self.store.backend.frechet_pool(), self._picks
+
+    def _checked_shortlist(self, size: int | None) -> int | None:
+        if size is None:
+            return None
+        self._chroma()
+        return whole_number(size, "shortlist", 1)
+
+    def _chroma(self) -> ChromaBackend:
+        if not isinstance(self.store.backend, ChromaBackend):
+            raise ValueError("shortlist= uses Chroma's index. Pass store=ChromaExampleStore(...).")
+        return self.store.backend
 
     def _encode(self, texts: Sequence[str]) -> Sequence[Any]:
         return fit_texts(self.store.encoder, texts)
 
-    def _select(self, pool: Pool, request: Request) -> list[ScoredExample]:
+    def _select(self, request: Request) -> list[ScoredExample]:
+        pool, picker = self._search(request)
         allowed = pool.matching(request.condition)
+        if pool.entries and not allowed.any():
+            warn_of_mismatches(request.condition, pool.column)
         if self.exclude_question:
-            asked = pool.derived("questions", lambda: _positions_by_question(pool))
-            allowed[asked.get(_normalised(request.question.text), [])] = False
+            allowed[pool.asking(request.question.text)] = False
         budget, costs = self.max_tokens or 0, self._costs(pool)
-        allowed = allowed & (costs <= budget)
-        picks = self._picks(pool, request, allowed)
+        allowed &= costs <= budget
         chosen: list[ScoredExample] = []
+        if not allowed.any():
+            return chosen
+        picks = picker(pool, request, allowed)
         with suppress(StopIteration):
             while len(chosen) < request.k and allowed.any():
                 position, distance = picks.send(allowed) if chosen else next(picks)
-                chosen.append(ScoredExample(self._shown(pool, position), distance))
+                shown = self._shown(pool, position)
+                chosen.append(ScoredExample(shown, distance, pool.entries[position].id))
                 budget -= int(costs[position])
                 allowed = allowed & (costs <= budget)
                 allowed[position] = False
-        if pool.entries and not chosen:
-            for problem in mismatches(request.condition, pool.column):
-                warnings.warn(f"The filter lets no example pass. {problem}", stacklevel=3)
         return chosen
 
-    def _question_text(self, question: str | Mapping[str, Any]) -> str:
+    def _text(self, question: str | Mapping[str, Any]) -> str:
         if isinstance(question, str):
             return checked_question(question)
         if not isinstance(question, Mapping):
@@ -218,9 +262,9 @@ class StoreSelector(BaseExampleSelector):
             )
         return {key: example[key] for key in self.example_keys if key in example}
 
-    def _costs(self, pool: Pool) -> NDArray[np.int64]:
+    def _costs(self, pool: Pool) -> NDArray[np.integer[Any]]:
         if self.max_tokens is None:
-            return np.zeros(len(pool.entries), dtype=np.int64)
+            return np.zeros(len(pool.entries), dtype=np.int8)
 
         def count_all() -> NDArray[np.int64]:
             shown = (self._shown(pool, position).values() for position in range(len(pool.entries)))
@@ -230,17 +274,6 @@ class StoreSelector(BaseExampleSelector):
         # The counter is kept beside the counts, so that its id cannot pass to another.
         key = ("costs", id(self.count_tokens), json.dumps(self.example_keys))
         return pool.derived(key, lambda: (count_all(), self.count_tokens))[0]
-
-
-def _normalised(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
-def _positions_by_question(pool: Pool) -> dict[str, list[int]]:
-    positions: dict[str, list[int]] = {}
-    for position, entry in enumerate(pool.entries):
-        positions.setdefault(_normalised(entry.text), []).append(position)
-    return positions
 
 
 def _escaped(value: Any) -> Any:

@@ -5,19 +5,22 @@ from typing import Any
 import numpy as np
 
 from langchain_icat.selectors.base import StoreSelector
-from langchain_icat.selectors.picking import Mask, Picks, Request, best
+from langchain_icat.selectors.picking import Mask, Picks, Request, best, nearest_first
 from langchain_icat.store.example_store import ExampleStore
 from langchain_icat.store.pool import Pool
+
+
+def cosine_picks(pool: Pool, request: Request, allowed: Mask) -> Picks:
+    """Yield allowed positions in order of cosine distance."""
+    cosines = pool.gaussians.cosines(request.question.encoding.mean)
+    return nearest_first(pool, request, allowed, np.maximum(1 - cosines, 0))
 
 
 class KNNExampleSelector(StoreSelector):
     """Selects the k examples of least cosine distance (1 − cosine) from the question."""
 
     def _picks(self, pool: Pool, request: Request, allowed: Mask) -> Picks:
-        cosines = pool.gaussians.cosines(request.question.encoding.mean)
-        while True:
-            position = best(pool, cosines, allowed)
-            allowed = yield position, max(1 - float(cosines[position]), 0.0)
+        return cosine_picks(pool, request, allowed)
 
 
 class MMRExampleSelector(StoreSelector):
@@ -43,9 +46,9 @@ class MMRExampleSelector(StoreSelector):
         index = pool.gaussians
         relevance = index.cosines(request.question.encoding.mean)
         redundancy = np.full(len(index), -1.0)
-        position = best(pool, relevance, allowed)
-        while True:
+        near, scores = 1 - relevance <= request.max_distance, relevance
+        while (allowed & near).any():
+            position = best(pool, scores, allowed & near)
             allowed = yield position, max(1 - float(relevance[position]), 0.0)
             redundancy = np.maximum(redundancy, index.cosines(index.gaussian(position).mean))
             scores = self.lambda_mult * relevance - (1 - self.lambda_mult) * redundancy
-            position = best(pool, scores, allowed)

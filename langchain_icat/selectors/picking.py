@@ -1,6 +1,6 @@
 """What passes between a selector's shared part and its own way of choosing."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ Mask = NDArray[np.bool_]
 # Yields a position in the pool, with its distance if there is one, and is sent the positions
 # that are still allowed after that. It is resumed only while one is.
 Picks = Generator[tuple[int, float | None], Mask, None]
+Picker = Callable[[Pool, "Request", Mask], Picks]
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,16 @@ class Request:
     question: EncodedQuestion
     k: int
     condition: Group
+    max_distance: float
+
+
+def nearest_first(
+    pool: Pool, request: Request, allowed: Mask, distances: NDArray[np.floating[Any]]
+) -> Picks:
+    """Yield allowed positions in order of distance."""
+    closeness = -distances
+    while distances[position := best(pool, closeness, allowed)] <= request.max_distance:
+        allowed = yield position, float(distances[position])
 
 
 def best(pool: Pool, scores: NDArray[np.floating[Any]], allowed: Mask) -> int:

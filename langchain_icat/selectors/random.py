@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from langchain_icat.selectors.base import StoreSelector
-from langchain_icat.selectors.picking import Mask, Picks, Request
+from langchain_icat.selectors.picking import Mask, Picker, Picks, Request
 from langchain_icat.store.example_store import ExampleStore
 from langchain_icat.store.pool import Pool
 
@@ -21,6 +21,8 @@ class RandomExampleSelector(StoreSelector):
         per_question: Draw for each question. If false, one draw serves them all.
         **options: As for every selector.
     """
+
+    _has_distances = False
 
     def __init__(
         self,
@@ -40,8 +42,8 @@ class RandomExampleSelector(StoreSelector):
     def _prepare(self) -> None:
         self.store.backend.pool()
 
-    def _pool(self, request: Request) -> Pool:
-        return self.store.backend.pool()
+    def _search(self, request: Request) -> tuple[Pool, Picker]:
+        return self.store.backend.pool(), self._picks
 
     def _encode(self, texts: Sequence[str]) -> Sequence[Any]:
         return texts

@@ -32,6 +32,8 @@ class StaticExampleSelector(StoreSelector):
         **options: As for every selector.
     """
 
+    _has_distances = False
+
     def __init__(
         self, store: ExampleStore | None = None, *, questions: Sequence[str] = (), **options: Any
     ) -> None:
@@ -82,7 +84,8 @@ def _spread(count: int) -> NDArray[np.int64]:
 
 
 def _pool_types(pool: Pool) -> NDArray[np.str_]:
-    pairs = zip(pool.column("kind"), pool.entries, strict=True)
+    kinds, places = pool.column("kind")
+    pairs = zip((kinds[place] for place in places), pool.entries, strict=True)
     return np.array(
         [str(kind)[:100] if kind else _question_type(entry.text) for kind, entry in pairs]
     )

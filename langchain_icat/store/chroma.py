@@ -11,6 +11,7 @@ from langchain_icat.store.connection import Connection
 from langchain_icat.store.example_store import ExampleStore
 from langchain_icat.store.factor_cache import FactorCache
 from langchain_icat.store.folder import open_folder
+from langchain_icat.store.server import connect, is_address
 from langchain_icat.store.settings import adopt_settings, fingerprint, new_settings
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ class ChromaExampleStore(ExampleStore):
     ```
 
     Args:
-        path: The folder of an embedded store. It is created if need be.
+        path: The folder of an embedded store, which is created if need be, or the address of a
+            Chroma server.
         client: A Chroma client to use instead, such as `chromadb.HttpClient(...)`.
         collection_name: The collection that holds the pool.
         encoder: Makes the token vectors. An existing store uses the one that it recorded, and
@@ -55,6 +57,8 @@ class ChromaExampleStore(ExampleStore):
         if not isinstance(path, str | os.PathLike | None):
             raise TypeError(f"path={path!r:.60} is not a folder. Pass a Chroma client as client=.")
         super().__init__(encoder=encoder, input_keys=input_keys)
+        if is_address(path):
+            client = connect(str(path))
         self._chroma = Connection(client or open_folder(os.fspath(path or ".")), collection_name)
         recorded = self._chroma.settings(lambda: new_settings(self.encoder, self.input_keys))
         self.encoder, self.input_keys = adopt_settings(
@@ -81,5 +85,5 @@ class ChromaExampleStore(ExampleStore):
         )
 
     def refresh(self) -> None:
-        """Take in what other processes have added or deleted."""
+        """Take in what other processes have added, deleted or tuned."""
         self.backend.refresh()

@@ -1,40 +1,44 @@
-"""Keep a pool in a Chroma collection, and its Gaussians in a cache."""
+"""Keep a pool in a Chroma collection, its tuning beside it, and its Gaussians in a cache."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from langchain_icat.encoders.transformer import TokenEncoder
 from langchain_icat.environment.progress import progress_bar
 from langchain_icat.frechet.packed import PackedGaussian
 from langchain_icat.store import row_format
 from langchain_icat.store.backend import Backend
+from langchain_icat.store.chroma_errors import MissingCollectionError
 from langchain_icat.store.connection import Connection
+from langchain_icat.store.encoding import in_batches
 from langchain_icat.store.entries import Entry
 from langchain_icat.store.factor_cache import FactorCache
-from langchain_icat.store.filters import Group
 from langchain_icat.store.pool import Pool
+from langchain_icat.store.pool_tuning import PoolTuning, Tuner, Vectors
+from langchain_icat.store.shortlist import Shortlist
+from langchain_icat.store.tuning_shelf import TuningShelf
 
 
 class ChromaBackend(Backend):
     """Writes through to Chroma, and loads the pool only when a selector asks for all of it."""
 
-    can_shortlist = True
-
     def __init__(
         self,
         encoder: TokenEncoder,
-        input_keys: Sequence[str] | None,
+        input_keys: list[str] | None,
         chroma: Connection,
         cache: FactorCache,
     ) -> None:
-        super().__init__(encoder)
-        self._input_keys = input_keys
+        super().__init__(encoder, input_keys)
         self._chroma = chroma
         self._cache = cache
-        self._is_loaded = False
+        self._shelf = TuningShelf(chroma)
+        self._is_loaded = self._knows_tuning = False
+        self._checked: PoolTuning | None = None
         self._last_order = 0
 
     def count(self) -> int:
@@ -42,29 +46,56 @@ class ChromaBackend(Backend):
         with self._chroma.collection("read") as collection:
             return int(collection.count())
 
-    def refresh(self) -> None:
-        """Take in what other processes have added or deleted."""
+    def has(self, example_id: str) -> bool:
+        """Return whether the collection has this id."""
+        with self._chroma.collection("read") as collection:
+            return bool(example_id and collection.get([example_id], include=[])["ids"])
+
+    def tuning(self) -> PoolTuning | None:
+        """Return the tuning as Chroma had it when last asked."""
+        return self._tuning if self._knows_tuning else self.latest_tuning()
+
+    def latest_tuning(self, *, tidy: bool = False) -> PoolTuning | None:
+        """Ask Chroma for the tuning."""
+        self._tuning = tuning = self._shelf.current(tidy=tidy)
+        self._knows_tuning = True
+        return tuning
+
+    def latest(self) -> Pool:
+        """Read the examples, and keep them only if a selector has asked for them all."""
         with self._writing:
+            self.refresh()
+            return self._pool if self._is_loaded else Pool(self._read_all())
+
+    def refresh(self) -> None:
+        """Take in what other processes have added, deleted or tuned."""
+        with self._writing:
+            self._knows_tuning, self._checked = False, None
             if self._is_loaded:
                 stored = self._read_all()
                 kept = self._pool.without(
                     {e.id for e in self._pool.entries} - {e.id for e in stored}
                 )
                 if stored[: len(kept.entries)] == kept.entries:
-                    new = stored[len(kept.entries) :]
-                    self._pool = kept.extended(new, self._each_gaussian(new))
+                    self._pool = self._extended(kept, stored[len(kept.entries) :])
                 else:
                     self._pool = Pool(stored)
+                self.latest_tuning()
 
     def add(self, entries: list[Entry]) -> None:
         """Write the entries that Chroma lacks."""
-        self._restore_lost_index()
         with self._writing, progress_bar("Adding", len(entries)) as bar:
             for batch in row_format.write_batches(entries):
-                with self._chroma.collection("read") as collection:
-                    stored = set(collection.get([e.id for e in batch], include=[])["ids"])
+                with self._chroma.collection("read", vectors=self._all_means) as collection:
+                    found = collection.get([entry.id for entry in batch], include=["documents"])
+                stored = dict(zip(found["ids"], found["documents"], strict=True))
                 if new := [entry for entry in batch if entry.id not in stored]:
                     self._write(new)
+                if stale := [e for e in batch if row_format.is_stale(e, stored.get(e.id))]:
+                    self._reindex(stale)
+                # Only now: a tuning that is not whole yet will find these rows when it is.
+                if (tuning := self.latest_tuning(tidy=bool(new))) and tuning.has_vectors:
+                    self._vectors(tuning, batch, is_optional=not new)
                 if self._is_loaded:
                     super().add(batch)
                 bar.update(len(batch))
@@ -83,6 +114,12 @@ class ChromaBackend(Backend):
                 documents=[row_format.row_document(entry) for entry in entries],
             )
 
+    def _reindex(self, entries: list[Entry]) -> None:
+        means = np.array([gaussian.mean for gaussian in self._each_gaussian(entries)])
+        documents = [row_format.row_document(entry) for entry in entries]
+        with self._chroma.collection("write to", writes=True) as collection:
+            collection.update([entry.id for entry in entries], means, documents=documents)
+
     def delete(self, ids: set[str]) -> None:
         """Delete the rows with these ids."""
         listed = sorted(ids - {""})
@@ -92,6 +129,8 @@ class ChromaBackend(Backend):
                 with self._chroma.collection("delete from", writes=True) as collection:
                     collection.delete(batch)
                 super().delete(set(batch))
+                if (tuning := self.latest_tuning()) and tuning.has_vectors:
+                    self._shelf.delete_vectors(tuning, batch)
 
     def pool(self) -> Pool:
         """Return the examples, which are read from Chroma the first time."""
@@ -108,33 +147,88 @@ class ChromaBackend(Backend):
         ]
         return tuple(sorted(entries, key=lambda entry: (found[entry.id]["order"], entry.id)))
 
-    def _restore_lost_index(self) -> None:
-        """Write every mean vector again, if a write that was cut short cost Chroma its index."""
-        folder = self._chroma.folder
-        if folder and (flag := folder.lost_index_flag(self._chroma.name)).exists():
-            for batch in row_format.write_batches(self._read_all()):
-                means = {
-                    e.id: g.mean for e, g in zip(batch, self._each_gaussian(batch), strict=True)
-                }
-                with self._chroma.collection("repair", writes=True) as collection:
-                    # An upsert would bring back, empty, what has been deleted meanwhile.
-                    if ids := collection.get(list(means), include=[])["ids"]:
-                        collection.upsert(ids, np.array([means[i] for i in ids]))
-            flag.unlink(missing_ok=True)
+    def shortlist(self, mean: Vectors, wanted: Shortlist) -> Pool:
+        """Return the examples whose means Chroma finds nearest, with their Gaussians."""
+        chroma = self._chroma
+        pool, _ = wanted.find(chroma, chroma.name, mean, self._input_keys, self._all_means)
+        return self._with_gaussians(pool)
 
-    def shortlist(self, mean: NDArray[np.float32], size: int, condition: Group) -> Pool:
-        """Return the examples that Chroma finds nearest, without loading the others."""
-        self._restore_lost_index()
-        with self._chroma.collection("search") as collection:
-            found = collection.query(
-                mean[None],
-                n_results=size,
-                where=row_format.row_filter(condition),
-                include=["metadatas"],
-            )
-        pairs = zip(found["ids"][0], found["metadatas"][0], strict=True)
-        entries = (row_format.read_row(i, row, self._input_keys) for i, row in pairs if row)
-        return self._with_gaussians(Pool(tuple(entries)))
+    def tuned_shortlist(
+        self, vector_in: Callable[[PoolTuning], Vectors], wanted: Shortlist
+    ) -> tuple[PoolTuning | None, Pool, dict[str, float]]:
+        """Return the latest tuning, the examples nearest in its space, and distances by id."""
+        tuning = self._tuning if self._tuning and self._tuning.has_vectors else self.latest_tuning()
+        while tuning and tuning.has_vectors:
+            name, restore = self._shelf.vectors_name(tuning.name), partial(self._remade, tuning)
+            try:
+                if self._checked is not tuning:
+                    self._check_vectors(tuning)
+                vector = vector_in(tuning)
+                return tuning, *wanted.find(self._chroma, name, vector, self._input_keys, restore)
+            except OSError as error:
+                # A new tuning removes the vectors of the last.
+                if isinstance(error, ConnectionError) or (newer := self.latest_tuning()) is tuning:
+                    raise
+                tuning = newer
+        return tuning, Pool(), {}
+
+    def _all_means(self) -> dict[str, Vectors]:
+        entries = self._read_all()
+        return {e.id: g.mean for e, g in zip(entries, self._each_gaussian(entries), strict=True)}
+
+    def _remade(self, tuning: PoolTuning) -> dict[str, Vectors]:
+        entries, tuner = self._read_all(), Tuner(self._encoder)
+        rows = (row for batch in in_batches(entries) for row in tuner.vectors(tuning, batch))
+        return {entry.id: row for entry, row in zip(entries, rows, strict=True)}
+
+    def _keep(
+        self, tuning: PoolTuning, batches: Iterable[tuple[Sequence[Entry], Vectors]]
+    ) -> PoolTuning:
+        self._shelf.put(tuning, batches)
+        tuning = self.latest_tuning(tidy=True) or tuning
+        if tuning.has_vectors:
+            with suppress(MissingCollectionError):
+                self._match_vectors(tuning)
+        return tuning
+
+    def _check_vectors(self, tuning: PoolTuning) -> None:
+        """Make up for a writer that was killed between its two writes, or knew of no tuning."""
+        name = self._shelf.vectors_name(tuning.name)
+        with self._chroma.collection("read", name=name) as collection:
+            count = collection.count()
+        if count != self.count():
+            self._match_vectors(tuning)
+        self._checked = tuning
+
+    def _match_vectors(self, tuning: PoolTuning) -> None:
+        """Give each example a vector, and remove those of examples that are gone."""
+        # In this order, as an example is written before its vector.
+        known = dict(self._chroma.each_row(self._shelf.vectors_name(tuning.name))).keys()
+        entries = self._read_all()
+        for batch in in_batches([entry for entry in entries if entry.id not in known]):
+            self._vectors(tuning, batch, is_optional=False)
+        # A vector without an example is never selected, so a reader may leave it.
+        with suppress(OSError):
+            self._shelf.delete_vectors(tuning, sorted(known - {entry.id for entry in entries}))
+
+    def _vectors(
+        self, tuning: PoolTuning, entries: Sequence[Entry], *, is_optional: bool = True
+    ) -> Vectors:
+        """Return vectors from Chroma, and make and write those that it lacks."""
+        known: dict[str, Vectors] = {}
+        name, restore = self._shelf.vectors_name(tuning.name), partial(self._remade, tuning)
+        with (
+            suppress(MissingCollectionError),
+            self._chroma.collection("read", name=name, vectors=restore) as collection,
+        ):
+            found = collection.get([entry.id for entry in entries], include=["embeddings"])
+            known.update(zip(found["ids"], found["embeddings"], strict=True))
+        if missing := [entry for entry in entries if entry.id not in known]:
+            made = super()._vectors(tuning, missing)
+            known.update(zip((entry.id for entry in missing), made, strict=True))
+            with suppress(OSError if is_optional else MissingCollectionError):
+                self._shelf.put_vectors(tuning, missing, made)
+        return np.array([known[entry.id] for entry in entries], dtype=np.float32)
 
     def _gaussians(self, texts: Sequence[str]) -> list[PackedGaussian]:
         known = self._cache.get(texts)

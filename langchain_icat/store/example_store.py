@@ -3,12 +3,14 @@
 import copy
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any, Self
 
 from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
 from langchain_icat.options import checked_keys
 from langchain_icat.store.backend import Backend
 from langchain_icat.store.entries import Entry, make_entries
+from langchain_icat.store.filters import Filter, is_unconditional, parse_filter, warn_of_mismatches
 
 
 class ExampleStore:
@@ -24,7 +26,7 @@ class ExampleStore:
             )
         self.encoder: TokenEncoder = TransformerEncoder() if encoder is None else encoder
         self.input_keys = checked_keys(input_keys, "input_keys")
-        self.backend = Backend(self.encoder)
+        self.backend = Backend(self.encoder, self.input_keys)
 
     def __repr__(self) -> str:
         return f"<{self.count()} examples in memory>"
@@ -35,8 +37,8 @@ class ExampleStore:
         twin.backend = copy.copy(self.backend)
         return twin
 
-    def add_examples(self, examples: Iterable[Mapping[str, Any]]) -> list[str]:
-        """Add dicts of JSON values and return their ids. Adding one again changes nothing.
+    def add_examples(self, examples: Iterable[Mapping[str, Any] | Sequence[Any]]) -> list[str]:
+        """Add examples and return their ids. Adding one again changes nothing.
 
         All are checked before any is added.
         """
@@ -48,15 +50,49 @@ class ExampleStore:
         self.backend.add(list(unique.values()))
         return [entry.id for entry in entries]
 
-    def delete(self, ids: Iterable[str]) -> None:
-        """Delete the examples with these ids. Unknown ids are ignored."""
-        listed: list[Any] = [ids] if isinstance(ids, str | Mapping) else list(ids)
+    def update(self, id: str, example: Mapping[str, Any]) -> str:
+        """Put `example` in the place of the one with this id, and return its own id.
+
+        Ids come from content, so the old id ends here.
+        """
+        if not isinstance(id, str) or not self.backend.has(id):
+            raise ValueError(
+                f"No example has the id {id!r:.80}. An update gives an example a new id: use "
+                "the one that it returned, or the id of a result of select_with_scores."
+            )
+        # In this order, a failure between the two loses neither.
+        [new_id] = self.add_examples([example])
+        self.backend.delete({id} - {new_id})
+        return new_id
+
+    def delete(self, ids: Iterable[str] | None = None, *, filter: Filter | None = None) -> None:
+        """Delete the examples that have these ids and pass this filter. Give either or both.
+
+        Unknown ids are ignored.
+        """
+        condition = parse_filter(filter)
+        if ids is None and is_unconditional(condition):
+            raise ValueError(
+                f"delete was given no ids and filter={filter!r}, which names no example. Give "
+                "ids, or a filter such as {'tenant': 'a'}."
+            )
+        listed: list[Any] = (
+            [ids] if isinstance(ids, str | Mapping) else [*(() if ids is None else ids)]
+        )
         if strays := [value for value in listed if not isinstance(value, str)]:
             raise TypeError(
-                f"{strays[0]!r:.80} is not an id. add_examples returns ids, also of examples that "
-                "are there already: store.delete(store.add_examples([example]))."
+                f"{strays[0]!r:.80} is not an id. Each result of select_with_scores has its id, "
+                "and a filter goes in filter=. Given a whole example, with all its keys, use "
+                "store.delete(store.add_examples([example]))."
             )
-        self.backend.delete(set(listed))
+        doomed = set(listed)
+        if not is_unconditional(condition):
+            pool = self.backend.latest()
+            passed = {entry.id for entry in compress(pool.entries, pool.matching(condition))}
+            if pool.entries and not passed:
+                warn_of_mismatches(condition, pool.column)
+            doomed = passed if ids is None else doomed & passed
+        self.backend.delete(doomed)
 
     def count(self) -> int:
         """Return the number of examples."""

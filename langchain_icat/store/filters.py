@@ -1,11 +1,14 @@
 """Filters on fields, written as for Chroma: `{"kind": "table", "year": {"$gt": 2020}}`."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from langchain_icat.examples.fields import value_at
 
 Filter = Mapping[str, Any]
 
@@ -45,6 +48,21 @@ class Group(NamedTuple):
     parts: Sequence["Comparison | Group"]
 
 
+class Column(NamedTuple):
+    """A field's distinct values, and which of them each example has."""
+
+    values: list[Any]
+    places: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, examples: Iterable[Mapping[str, Any]], field: str) -> "Column":
+        """Read a field, which may be a dotted path."""
+        distinct: dict[str, tuple[int, Any]] = {}
+        values = (value_at(example, field) for example in examples)
+        places = [distinct.setdefault(repr(v), (len(distinct), v))[0] for v in values]
+        return cls([value for _, value in distinct.values()], np.array(places, dtype=np.int64))
+
+
 def parse_filter(written: Filter | None) -> Group:
     """Check a filter and return it as a tree. Several keys must all hold."""
     if not isinstance(written, Mapping | None):
@@ -56,6 +74,8 @@ def parse_filter(written: Filter | None) -> Group:
                 raise ValueError(f"{key} takes a list of filters, not {value!r}.")
             parts.append(Group(key, [parse_filter(part) for part in value]))
         elif isinstance(value, Mapping):
+            if not value:
+                raise ValueError(f"The filter on {key!r} is {{}}. Give a value or an operator.")
             parts.extend(_comparison(key, name, operand) for name, operand in value.items())
         elif key.startswith("$"):
             raise ValueError(f"The filter starts with {key!r}. Start with a field, $and or $or.")
@@ -76,27 +96,45 @@ def _comparison(field: str, name: str, operand: Any) -> Comparison:
     return Comparison(field, name, operand)
 
 
+def is_unconditional(condition: Comparison | Group) -> bool:
+    """Return whether a filter lets everything pass, whatever the examples."""
+    if isinstance(condition, Comparison):
+        return False
+    return (all if condition.operator == "$and" else any)(map(is_unconditional, condition.parts))
+
+
 def passing(
-    condition: Comparison | Group, column: Callable[[str], Sequence[Any]], size: int
+    condition: Comparison | Group, column: Callable[[str], Column], size: int
 ) -> NDArray[np.bool_]:
     """Return which of `size` examples pass, given each field's values by `column`."""
+    if is_unconditional(condition):
+        return np.ones(size, dtype=bool)
     if isinstance(condition, Comparison):
-        test = _TESTS[condition.operator]
-        return np.array([test(v, condition.operand) for v in column(condition.field)], dtype=bool)
-    masks = [passing(part, column, size) for part in condition.parts] or [np.ones(size, dtype=bool)]
+        test, (values, places) = _TESTS[condition.operator], column(condition.field)
+        return np.array([test(v, condition.operand) for v in values], dtype=bool)[places]
+    masks = [passing(part, column, size) for part in condition.parts]
     return np.asarray((np.all if condition.operator == "$and" else np.any)(masks, axis=0))
 
 
-def mismatches(
-    condition: Comparison | Group, column: Callable[[str], Sequence[Any]]
-) -> Iterator[str]:
-    """Describe each comparison that is of a field no example has, or of text with a number."""
-    if isinstance(condition, Group):
+def comparisons(condition: Comparison | Group) -> Iterator[Comparison]:
+    """Yield every test in a filter."""
+    if isinstance(condition, Comparison):
+        yield condition
+    else:
         for part in condition.parts:
-            yield from mismatches(part, column)
-        return
+            yield from comparisons(part)
+
+
+def warn_of_mismatches(condition: Group, column: Callable[[str], Column]) -> None:
+    """Warn of each comparison that is of a field no example has, or of text with a number."""
+    for comparison in comparisons(condition):
+        for problem in _mismatches(comparison, column(comparison.field)):
+            warnings.warn(f"The filter lets no example pass. {problem}", stacklevel=3)
+
+
+def _mismatches(condition: Comparison, column: Column) -> Iterator[str]:
     field, name, operand = condition
-    values = [value for value in column(field) if value is not None]
+    values = [value for value in column.values if value is not None]
     operands = operand if name in ("$in", "$nin") else [operand]
     wanted = {isinstance(each, str) for each in operands if each is not None}
     if wanted and not values:

@@ -11,11 +11,12 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import RunnableLambda
 
 import langchain_icat
-from langchain_icat import ChromaExampleStore, RandomExampleSelector
+from langchain_icat import ChromaExampleStore, RandomExampleSelector, TunedExampleSelector
 from tests.stand_ins.scripted import QUESTION
 
-NAMES = ["FTD", "KNN", "MMR", "Random", "Static"]
+NAMES = ["FTD", "KNN", "MMR", "Random", "Static", "Tuned"]
 ASKED = {"question": QUESTION}
+pytestmark = pytest.mark.filterwarnings("ignore:.*FTD selects")
 
 
 @pytest.fixture(params=NAMES)
@@ -24,8 +25,13 @@ def kind(request):
 
 
 @pytest.fixture
-def store(selector):
-    return selector.store
+def store(kind, selector, tuned_store):
+    return tuned_store if kind is TunedExampleSelector else selector.store
+
+
+@pytest.fixture(scope="module")
+def tuned_store(starter):
+    return TunedExampleSelector.from_examples(starter).store
 
 
 async def test_selects_k_distinct_examples_the_same_each_time(kind, store, starter):

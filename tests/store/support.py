@@ -1,5 +1,6 @@
 """Examples in any number, and other processes that use a store."""
 
+import itertools
 import multiprocessing
 import zlib
 
@@ -44,3 +45,27 @@ def nearest_number(store, n, **options):
 def in_child(function, *arguments):
     with PROCESSES.Pool(1) as pool:
         return pool.apply_async(function, arguments).get(timeout=120)
+
+
+FORMS = {
+    "count": "SELECT COUNT(*) FROM {} WHERE name = '{}'",
+    "remove": "DELETE FROM {} WHERE name = '{}' RETURNING id",
+    "sort": "SELECT * FROM {} ORDER BY {} DESC LIMIT 10",
+    "rename": "ALTER TABLE {} RENAME TO {}",
+}
+
+
+def requests(size, seed=0):
+    """One word decides each output's form, and six others mislead a fixed distance."""
+    draw = np.random.default_rng(seed)
+    examples = []
+    for n, verb in zip(range(size), itertools.cycle(FORMS)):
+        words = [f"w{chr(97 + i % 26)}{chr(97 + i // 26)}" for i in draw.integers(30, size=6)]
+        examples.append(
+            {
+                "question": " ".join([*words[:3], verb, *words[3:]]),
+                "answer": FORMS[verb].format(*words),
+                "metadata": {"verb": verb, "tenant": "ab"[n % 3 == 0]},
+            }
+        )
+    return examples
