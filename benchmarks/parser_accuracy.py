@@ -35,6 +35,7 @@ HOSTILE_UNITS = (
     *("{", "}", "*", " ", "\n", "#", "\\", "$", "1", "1+", "A. ", "a.", "[", "[{", '{"a":'),
     *('{"a":1}', "<think>", "a<think>\n</think>", "\\boxed{", "\\boxed{1}, ", "```\n", "Wait. "),
     *("the answer is ", "Answer: 1\n", "Final Answer:\n", "[Question 2]: a\n", "#### 1\n"),
+    *("[Final Answer]: 1\nWait.\n", "[Final Answer]:\n```\n", "`", "It is\n", "a\nNote: b\n"),
     "Some ordinary reasoning, in which 4 boxes hold 4 * 6 = 24 eggs.\n",
 )
 HOSTILE_OPENINGS = ("", "[Final Answer]: ", "Answer:\nIt is ")

@@ -7,23 +7,8 @@ import json
 import re
 from typing import NamedTuple
 
-THOUGHT_TAGS = (
-    (r"<(?i:(?:\w++:)?think|thinking|thought)>", r"</(?i:(?:\w++:)?think|thinking|thought)>"),
-    (r"\[THINK\]", r"\[/THINK\]"),  # Mistral
-    ("◁think▷", "◁/think▷"),  # Kimi
-    (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),  # OpenThinker
-    (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),  # Cohere
-    (r"<\|channel>thought", r"<channel\|>"),  # Gemma
-    (r"<\|channel\|>analysis<\|message\|>", r"<\|channel\|>final<\|message\|>"),  # gpt-oss
-    (r"\Aanalysis(?=[A-Z\[])", "assistantfinal"),  # gpt-oss, decoded without its special tokens
-    (r"\A<reasoning>", "</reasoning>"),  # gpt-oss on Bedrock
-)
-THOUGHT_START, THOUGHT_END = ("|".join(tags) for tags in zip(*THOUGHT_TAGS, strict=True))
-# Left in the text by a server that does not stop at them. Within a line, </s> is HTML.
-END_OF_TURN = (
-    r"<\|(?:im_end|endoftext|end_of_text|eot_id|end|return|END_RESPONSE)\|>|<end_of_turn>|<turn\|>"
-    r"|<｜end▁of▁sentence｜>|</s>(?= ?(?:<s>|\r?\n|\Z))"
-)
+from langchain_icat.examples.special_tokens import END_OF_TURN
+
 OWN_LABEL = r"\[(?:(?:Question|Answer) \d{1,6}|Rationale|Final Answer)\]:"
 NEXT_PROBLEM = re.compile(
     r"\n(?:#++ |\*\*)?(?:(?:Next |New )?Question|question(?=: .*\?)|Q|Context|User|Human"
@@ -40,8 +25,9 @@ FINAL_MARKER = re.compile(
 )
 # Nothing inside a fence is a label or a tag. One that never closes takes the rest of the reply.
 FENCE = (
-    r"\s*+(?:(?:Here is|Here's|The \w++ is)[^\n:]*+:\s*+)?(?P<fence>`{3,}+)(?P<info>[^`\n]*+)\n"
-    r"(?P<fenced>(?s:.*?))(?:(?<=\n) {0,3}+(?P<closing>(?P=fence))`*+[ \t\r]*+(?![^\n])|\Z)"
+    r"\s*+(?:(?:(?:Here is|Here's|The \w++ is)[^\n:]*+|SQL|JSON):\s*+)?(?P<fence>`{3,}+|~{3,}+)"
+    r"(?P<info>[^`\n]*+)\n(?P<fenced>(?s:.*?))"
+    r"(?:(?:(?<=\n) *+|(?<![`~]))(?P<closing>(?P=fence))[`~]*+[ \t\r]*+(?![^\n])|\Z)"
 )
 ABBREVIATION = re.compile(
     r"(?:(?<![^\W\d_])(?:[^\W\d_]{1,2}\.)+[^\W\d_]"
@@ -51,40 +37,48 @@ ABBREVIATION = re.compile(
 NUMBER = r"[-−+$€£]{0,2}\d[\d,./]*(?<=\d)%?"
 # A sentence whose value is set on a line of its own, as in "The cost is" above "**15**".
 LEAD_IN = re.compile(
-    r"\s*+[A-Z].* (?:(?:is|are):?\s*?\n\s*+\*\*[^*\n]++\*\*|(?:[a-z]++|=):?[ \r]*+\n\s*+"
-    r"(?:\*\*\W{0,2}\d[\d,.]*+(?<!\.)[^*\n]*+\*\*|\$\$[^$]*+\$\$|\\\[[^]]*+]|\$?\\boxed.*+))"
-    r"(?: \w++)?\.?(?=[ \r]*+(?:\n|\Z))"
+    rf"\s*+[A-Z].* (?:(?:is|are|to):?[ \r]*+\n\s*+(?:\*\*[^*\n]++\*\*|(?>{NUMBER}))|(?:[a-z]++|=):?"
+    r"[ \r]*+\n\s*+(?:\*\*\W{0,2}\d[\d,.]*+(?<!\.)[^*\n]*+\*\*|\$\$[^$]*+\$\$|\\\[[^]]*+]"
+    r"|\$?\\boxed.*+))(?: \w++)?\.?(?=[ \r]*+(?:\n|\Z))"
 )
+# A line that is a sentence, a greeting or an introduction.
 PROSE = re.compile(
-    r"[*_(]{0,3}[A-Z](?![A-Z])(?=.* [a-z]).*(?:[.!?:][*_)\" \r]{0,4}$| (?:is|are|was) )"
-    r"|[A-Z][a-z].*,\r?$",
-    re.MULTILINE,
+    r"(?m:[*_(]{0,3}[A-Z](?![A-Z])(?=.* [a-z]).*(?:[.!?:][*_)\" \r]{0,4}$| (?:is|are|was)\b)"
+    r"|[A-Z][a-z].*,\r?$|\w.*[。！？]\r?$)"
 )
 
 _FENCE = re.compile(FENCE)
 _END = re.compile(rf"^[ \t]*+{OWN_LABEL}|{_MARKER}|{END_OF_TURN}|\Z", re.MULTILINE)
 _STATEMENT = r"\b(?:[Tt]he|[Mm]y) (?:final |correct )?answer (?:is|would be)\b"
-_WORDED = re.compile(rf"\A(?:\w++,? )?{_STATEMENT}|\n.*{_STATEMENT}|(?<![^\s$(\[=*])\\boxed\{{")
-# These may end any answer. An afterword or a sentence may end one that is not prose itself.
+_WORDED = re.compile(
+    rf"\A(?:(?:\w++,? )?{_STATEMENT}|Answer:.*+\Z|<answer>)|\n.*{_STATEMENT}"
+    r"|(?<![^\s$(\[=*])\\boxed\{"
+)
+_SIGN_OFF = (
+    r"(?:(?:I h|H)ope th|(?:Please l|L)et me know|Feel free|Is there anything|Would you lik)"
+)
+_AFTERWORD = (
+    rf"\n[*_(# ]{{0,4}}(?<![\n ] )(?:(?:Explanation|Note|Reason(?:ing)?)\**+(?::|\r?\n)|{_SIGN_OFF}"
+    r".*+\s*+\Z|(?:This|The above) (?:is because|(?:SQL )?(?:query|code|command|function|script)) )"
+)
+# Where the model may have stopped answering. The first pattern holds for prose too.
 _BREAK = re.compile(
     rf"{NEXT_PROBLEM.pattern}|(?<=\S) {OWN_LABEL}"
     r"|\n[*_(# ]{0,4}(?:Final [Aa]nswer|Oops|Hmm|Correction|(?:But w|W)ait[,.!]|Actually,)"
 )
-_REMARK = (
-    r"\n[*_(#]{0,3}(?:(?<=#) )?(?:(?:Explanation|Note|Reason(?:ing)?)\**:|Explanation\**\s*?\n"
-    r"|(?:This|The above) (?:is because|(?:SQL )?(?:query|code|command|function|script)) "
-    r"|(?:(?:I h|H)ope th|(?:Please l|L)et me know|Feel free|Is there anything).*+\s*+\Z)"
-)
-_AFTERWORD = re.compile(rf"\s*?{_REMARK}")
 _COMMENTARY = re.compile(
-    rf"{_REMARK}|\n(?:{PROSE.pattern}|(?:This|So|Therefore)\b|(?=\w).*{_STATEMENT})|\n\r?\n\d.*=",
-    re.MULTILINE,
+    rf"{_AFTERWORD}|(?<=\d\.) {_SIGN_OFF}|\n(?:{PROSE.pattern}|(?:This|So|Therefore)\b"
+    rf"|(?=\w).*{_STATEMENT}|\r?\n(?:\d.*=|##|\*\*|```|[A-Z][a-z]*+(?: [a-z]++){{4}}))"
 )
-_ANSWERED = re.compile(r"(?i)answer(?: is|\]?:)|\nA:|\nAssistant:|####|\\boxed")
-_CLOSED = re.compile(rf"{NUMBER}(?: [a-z]++)?|(?i:yes|no|true|false)|\(?[A-H]\)?")
+# After a line without a colon, "Confidence: high" is no further item.
+_FIELD_BELOW = re.compile(r"[^:\n]++(?=\n\s*+(?<=\n)[A-Z][a-z]++: )")
+_ANSWERED = re.compile(r"(?i)answer(?: is|:)|\nA:|\nAssistant:|####|\\boxed")
+_CLOSED = re.compile(
+    rf"{NUMBER}(?: [a-z]++(?: per [a-z]++)?)?|(?i:yes|no|true|false)|[A-H]\)?|\([A-H]\).*"
+)
 _WRAPPED = re.compile(
-    r"\*\*([^\s*][^*]*+)\*\*\.?|(`{1,3}+)([^`]++)\2\.?|\$\$?([^\s$][^$]*+)\$\$?\.?|\\\((.+)\\\)\.?"
-    rf"|\[({NUMBER}(?<!,\d)|[^\W\d][\w .'-]*+)\]"
+    r"\*\*([^\s*][^*]*+)\*\*\.?|(`{1,3}+)(?:(?<=```)(?:json|sql) )?([^`]++)\2\.?|\\\((.+)\\\)\.?"
+    rf"|\$\$?([^\s$][^$]*+)\$\$?\.?|\[({NUMBER}(?<!,\d)|[^\W\d][\w .'-]*+)\]"
 )
 _DRESSED_NUMBER = re.compile(r"(?:\*\*)?\\?[-$€£]{0,2}\d[\d,./]*+(?:\\?%)?(?:\*\*)?(?: \w++)?\.?")
 # A number, a label or a name, after which a full stop is no part of the answer. A sentence's is.
@@ -92,7 +86,7 @@ _VALUE_AND_STOP = re.compile(
     rf"(?=.{{2,100}}$)(?:(?:{NUMBER}|[a-z]\w*+|\([A-Za-z]\))(?: \w++)?"
     r"|(?:the )?[A-Z][\w'’.-]*(?:,? (?:of |the )?[A-Z\d][\w'’.-]*){0,4})(?<![. ])\."
 )
-_STRAY_CLOSINGS = {"</answer>": "<answer>", "\n```": "```", "\n---": "---"}
+_STRAY_CLOSINGS = {"</answer>": "<answer>", "\n```": "```", "\n---": "---", "\n#": "#"}
 
 
 class MarkedAnswer(NamedTuple):
@@ -107,32 +101,21 @@ def read_marked_answer(reply: str, start: int = 0) -> MarkedAnswer:
     """Return the answer that begins at `start`: a fence's content, or else the lines from there."""
     if fence := _FENCE.match(reply, start):
         after = NEXT_PROBLEM.split(_until_label(reply, fence.end()), maxsplit=1)[0]
-        # With a second fence in the same answer, the first is only a part.
-        if not (fence["closing"] and fence["fenced"]) or after.count("```") > 1:
+        # With a second fence inside or after it, this one holds only a part of the answer.
+        is_part = fence["fence"] in fence["fenced"] or after.count("```") > 1
+        if is_part or not (fence["closing"] and fence["fenced"]):
             return MarkedAnswer(None, fence.end())
         line_break = "\r\n" if fence["info"].endswith("\r") else "\n"
         return MarkedAnswer(fence["fenced"].removesuffix(line_break), fence.end(), is_fenced=True)
     turn = _until_label(reply, start)
-    body = turn.lstrip()
-    lead, is_prose = turn[: len(turn) - len(body)], bool(PROSE.match(body))
-    first_line = body.partition("\n")[0]
-    remark = _AFTERWORD.match(body, len(first_line)) if is_prose else _COMMENTARY.search(body)
-    end = min((found.start() for found in (remark, _BREAK.search(body)) if found), default=None)
-    head = body[:end].rstrip()
+    body, end = turn.lstrip(), start + len(turn)
+    lead, head = turn[: len(turn) - len(body)], body[: _first_break(body)].rstrip()
     rest = body[len(head) :]
     for closing, opening in _STRAY_CLOSINGS.items():
         if opening not in (inside := head.removesuffix(closing)):
             head = inside.rstrip()
     answer = undressed(head) if "\n" not in head else lead.removeprefix(" ").split("\n")[-1] + head
-    is_clear = end is None or is_closed(answer) or (answer.endswith(";") and ";" not in rest)
-    if not (is_clear or NEXT_PROBLEM.match(f"\n{body}")):
-        is_next = NEXT_PROBLEM.match(f"\n{rest.lstrip()}")
-        # Without a blank line, "Note: ..." may be one more field or line of the answer.
-        is_apart = re.match(r".*\n\s*?\n", rest) or not re.search(r"\n|^\w+: ", head)
-        is_clear = bool(
-            (is_next and (_ANSWERED.search(rest) or start + len(turn) < len(reply)))
-            or ((is_next or _AFTERWORD.match(rest)) and is_apart and not is_prose)
-        )
+    is_clear = not rest.strip() or _is_no_part(rest, answer, is_last=end == len(reply))
     return MarkedAnswer(answer if is_clear else None, start + len(lead) + len(head))
 
 
@@ -161,3 +144,35 @@ def is_closed(answer: str) -> bool:
 
 def _until_label(reply: str, start: int) -> str:
     return reply[start : next(_END.finditer(reply, start)).start()]
+
+
+def _first_break(body: str) -> int:
+    """Return the first place in `body` at which the answer may be over."""
+    first_line, _, below = body.partition("\n")
+    if PROSE.match(body) or LEAD_IN.match(body):
+        is_one_line, breaks = re.match(_AFTERWORD, f"\n{below.lstrip()}"), [_BREAK]
+    else:
+        is_one_line, breaks = _FIELD_BELOW.match(body), [_BREAK, _COMMENTARY]
+    ends = [found.start() for pattern in breaks if (found := pattern.search(body))]
+    return min([*ends, len(first_line if is_one_line else body)])
+
+
+def _is_no_part(rest: str, answer: str, *, is_last: bool) -> bool:
+    """Return whether the text after a break is surely no part of the answer before it."""
+    if is_closed(answer) or (answer.endswith(";") and ";" not in rest):
+        return True
+    remark = f"\n{rest.lstrip()}"
+    if NEXT_PROBLEM.match(f"\n{answer}"):
+        return False
+    if NEXT_PROBLEM.match(remark) and (_ANSWERED.search(rest) or not is_last):
+        return True
+    # Without a blank line, "Note: ..." may be one more field or line of the answer.
+    is_paragraph = re.match(r".*\n\s*?\n", rest)
+    if not is_paragraph and re.search(r"\n|^\w+: ", answer):
+        return False
+    if PROSE.match(answer):
+        return "Explanation" in remark[:20]
+    # One paragraph that repeats a short answer explains it.
+    words = re.sub(r"[*,.]", " ", f" {rest.strip()} ")
+    explains = is_paragraph and len(answer) < 50 and "\n" not in words and f" {answer} " in words
+    return bool(explains or NEXT_PROBLEM.match(remark) or re.match(_AFTERWORD, remark))

@@ -4,14 +4,12 @@ import re
 from collections.abc import Sequence
 
 from langchain_icat.examples.marked_answer import (
-    END_OF_TURN,
     FINAL_MARKER,
     NEXT_PROBLEM,
-    THOUGHT_END,
-    THOUGHT_START,
     is_worded,
     read_marked_answer,
 )
+from langchain_icat.examples.special_tokens import END_OF_TURN, THOUGHT_END, THOUGHT_START
 from langchain_icat.records import Step
 
 FORMAT_INSTRUCTIONS = """\

@@ -4,15 +4,16 @@ import re
 from typing import NamedTuple
 
 from langchain_icat.examples.marked_answer import (
-    END_OF_TURN,
     FENCE,
     FINAL_MARKER,
     NEXT_PROBLEM,
+    PROSE,
     is_closed,
     is_worded,
     read_marked_answer,
 )
 from langchain_icat.examples.reply_format import may_run_on
+from langchain_icat.examples.special_tokens import END_OF_TURN
 from langchain_icat.parsing.claims import Claim, Rank, find_claims
 from langchain_icat.parsing.json_reply import JsonReply, read_json_reply
 from langchain_icat.parsing.markers import Role
@@ -41,7 +42,7 @@ def read_visible(text: str) -> Reading:
     """Return the parts of a reply that holds no thoughts."""
     quoted = _FENCED_REASONING.match(text)
     if quoted and (marker := FINAL_MARKER.match(text, quoted.end() + 1)):
-        return _read_marked(text, marker, Decomposition(rationale=quoted["fenced"][:-1]))
+        return _read_marked(text, marker, Decomposition(rationale=quoted["fenced"].strip()))
     if not (marker := FINAL_MARKER.search(text)):
         return _read_loose(Outline(text))
     before = text[: marker.start()]
@@ -74,7 +75,10 @@ def _read_marked(text: str, marker: re.Match[str], reasoning: Decomposition) -> 
         correction = _read_loose(Outline(remarks[doubt.start() :]))
         if correction.answer or RETRACTION.search(remarks):
             return correction._replace(reasoning=reasoning)
-    if answer and not is_fenced and is_worded(answer):
+    if answer and not is_fenced and later and not run_on and "\n" in answer and PROSE.match(answer):
+        # Working, or another problem, stands between two markers.
+        answer = None
+    elif answer and not is_fenced and is_worded(answer):
         answer = _read_loose(Outline(f"Final answer: {answer}")).answer
     if not (answer or is_fenced):
         return Reading(reasoning, is_unclear=answer != "")

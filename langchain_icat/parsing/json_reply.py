@@ -9,13 +9,6 @@ from langchain_icat.parsing.latex import boxed_answer
 from langchain_icat.parsing.revisions import DOUBT
 from langchain_icat.records import Decomposition, Step
 
-# Keys in order of preference, lower-cased and without separators.
-_ANSWER_KEYS = ("finalanswer", "answer")
-_RATIONALE_KEYS = ("rationale", "reasoning", "explanation", "solution")
-_STEPS_KEYS = ("steps", "subquestions", "decomposition")
-_SUB_QUESTION_KEYS = ("question", "subquestion", "q")
-_SUB_ANSWER_KEYS = ("answer", "subanswer", "a")
-
 _START = re.compile(r"(?:\[\s{0,20}+)?\{\s*+[\"']")
 _KNOWN_KEY = re.compile(
     r"""["'](?:(?:final[_ ]?)?answer|rationale|reasoning|steps|(?:sub_?)?questions?)["']\s*+:""",
@@ -62,27 +55,22 @@ def read_json_reply(text: str) -> JsonReply | None:
 
 
 def _read_value(value: Any) -> Decomposition | None:
+    # A list or a sub-question holds steps, unless it only wraps the reply.
     if isinstance(value, list):
-        is_wrapped_reply = len(value) == 1 and not _lookup(value[0], _SUB_QUESTION_KEYS)
-        value = value[0] if is_wrapped_reply else {"steps": value}
-    if _lookup(value, ("subquestion",)) and not _lookup(value, ("finalanswer",)):
+        value = value[0] if len(value) == 1 and not _question(value[0]) else {"steps": value}
+    if _lookup(value, "subquestion") and not _lookup(value, "finalanswer"):
         value = {"steps": [value]}
-    return _read_fields(value)
-
-
-def _read_fields(fields: dict[str, Any]) -> Decomposition | None:
-    entries = _lookup(fields, _STEPS_KEYS)
+    entries = _lookup(value, "steps", "subquestions", "decomposition")
     entries = entries if isinstance(entries, list) else []
     steps = [
-        Step(question=question, answer=_text(_lookup(entry, _SUB_ANSWER_KEYS)) or None)
+        Step(question=question, answer=_text(_lookup(entry, "answer", "subanswer", "a")) or None)
         for entry in entries
-        if isinstance(entry, dict) and (question := _text(_lookup(entry, _SUB_QUESTION_KEYS)))
+        if isinstance(entry, dict) and (question := _question(entry))
     ]
-    rationale = _text(_lookup(fields, _RATIONALE_KEYS) or entries, separator="\n")
-    answer = _clean(_text(_lookup(fields, _ANSWER_KEYS)))
-    if not (answer or steps or rationale):
-        return None
-    return Decomposition(steps=steps, rationale=rationale, answer=answer)
+    prose = _lookup(value, "rationale", "reasoning", "explanation", "solution") or entries
+    answer = _clean(_text(_lookup(value, "finalanswer", "answer")))
+    result = Decomposition(steps=steps, rationale=_text(prose, separator="\n"), answer=answer)
+    return None if result == Decomposition() else result
 
 
 def _read_malformed(text: str, start: int) -> tuple[Decomposition | None, int]:
@@ -103,14 +91,18 @@ def _clean(answer: str) -> str:
     return "" if re.fullmatch(PLACEHOLDER, answer) else boxed_answer(answer) or undressed(answer)
 
 
-def _lookup(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:
+def _question(fields: dict[str, Any]) -> str:
+    return _text(_lookup(fields, "question", "subquestion", "q"))
+
+
+def _lookup(fields: dict[str, Any], *keys: str) -> Any:
     by_plain_key = {re.sub(r"[-_ ]", "", key.lower()): value for key, value in fields.items()}
     return next((by_plain_key[key] for key in keys if key in by_plain_key), None)
 
 
 def _text(value: Any, separator: str = ", ") -> str:
-    if isinstance(value, list):
-        return separator.join(item.strip() for item in value if isinstance(item, str))
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return separator.join(map(str.strip, value))
     if isinstance(value, bool):
         return json.dumps(value)
     return value.strip(" \r\n") if isinstance(value, str) else ""

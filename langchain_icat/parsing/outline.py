@@ -3,15 +3,16 @@
 import re
 from dataclasses import dataclass, field
 
-from langchain_icat.examples.marked_answer import END_OF_TURN, OWN_LABEL, PLACEHOLDER
+from langchain_icat.examples.marked_answer import OWN_LABEL, PLACEHOLDER
 from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
+from langchain_icat.examples.special_tokens import END_OF_TURN
 from langchain_icat.parsing.claims import QUOTED_MARKER, Claim, Rank, find_claims
 from langchain_icat.parsing.markers import Label, Role, find_label
 from langchain_icat.records import Decomposition, Step
 
 CALLED_FINAL = re.compile(r"final answer|^ *+####", re.IGNORECASE)
 
-_END_OF_TURN = re.compile(END_OF_TURN)
+_END_OF_TURN, _OWN_LABEL = re.compile(END_OF_TURN), re.compile(OWN_LABEL)
 # Models without a newline token, such as T5, write the whole format on one line.
 _LABEL_MID_LINE = re.compile(rf"(?<=[^\s*#>-]) (?={OWN_LABEL})")
 _INSTRUCTION_LINES = frozenset(FORMAT_INSTRUCTIONS.splitlines())
@@ -75,8 +76,9 @@ class Outline:
     def add_line(self, line: str) -> None:
         """Read one more line, given without its newline."""
         line, *after_end = _END_OF_TURN.split(line.removesuffix("\r"), maxsplit=1)
-        is_quoting = not line.startswith("[") and QUOTED_MARKER.search(line)
-        for part in [line] if is_quoting else _LABEL_MID_LINE.split(line):
+        # Alone in a sentence, our final label counts only as much as a phrase.
+        is_sentence = _OWN_LABEL.findall(line) == ["[Final Answer]:"] or QUOTED_MARKER.search(line)
+        for part in [line] if is_sentence else _LABEL_MID_LINE.split(line):
             if self.has_run_on or part.strip() in _INSTRUCTION_LINES:
                 continue
             label = find_label(part)

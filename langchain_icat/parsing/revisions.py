@@ -18,7 +18,7 @@ DOUBT = re.compile(
     r"|\bI made an? (?:mistake|error)"
 )
 RETRACTION = re.compile(
-    rf"{_START}(?:(?:but|oh|no|wait|actually|oops|hmm|sorry)[,.!—]? ?){{0,3}}"
+    rf"{_START}(?:(?:but|however|oh|no|wait|actually|oops|hmm|sorry)[,.!—]? ?){{0,3}}"
     r"(?:(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not (?:right|correct)|a mistake)"
     r"|I made an? (?:mistake|error)|let me (?:redo|start over|correct)|scratch that)\b"
     r"|\b(?:actually|wait),? it(?:['’]s| is| should be) (?-i:[-$]?[\dA-Z])"

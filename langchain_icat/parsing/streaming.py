@@ -15,10 +15,7 @@ _GROWTH_BETWEEN_REPORTS = 1.125
 
 
 class ReplyStream:
-    """Turns the chunks of one reply into cumulative partial results.
-
-    Their `answer` is always empty. Pass the whole reply to `parse_reply` for the final result.
-    """
+    """Turns the chunks of one reply into cumulative results, whose `answer` is still empty."""
 
     def __init__(self) -> None:
         self._chunks: list[str] = []
@@ -30,11 +27,7 @@ class ReplyStream:
         self._reported = Decomposition()
 
     def feed(self, chunk: str) -> Decomposition | None:
-        """Return the result so far if `chunk` completes a line that changes it, else `None`.
-
-        Raises:
-            OutputParserException: As soon as the reply passes a million characters.
-        """
+        """Return the result so far if `chunk` completes a line that changes it, else `None`."""
         self._chunks.append(chunk)
         self._size += len(chunk)
         if self._size > MAX_REPLY_CHARACTERS:

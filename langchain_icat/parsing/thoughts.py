@@ -2,7 +2,8 @@
 
 import re
 
-from langchain_icat.examples.marked_answer import FENCE, THOUGHT_END, THOUGHT_START
+from langchain_icat.examples.marked_answer import FENCE
+from langchain_icat.examples.special_tokens import THOUGHT_END, THOUGHT_START
 
 # In a fence under one of our labels any tag is text, and on the final line an opening one is.
 _THOUGHT_OR_QUOTATION = re.compile(

@@ -24,29 +24,23 @@ _PROSE_REFUSAL = re.compile(
     re.IGNORECASE,
 )
 _CUT_OFF = {
-    EndingKind.TOKEN_LIMIT: (
-        "The reply was cut off at the token limit (finish reason {reason!r}) before its answer "
-        "was complete. Raise the model's limit: max_tokens, or max_output_tokens for Gemini, "
-        "num_predict for Ollama, max_new_tokens for Hugging Face."
-    ),
-    EndingKind.CONTEXT_WINDOW: (
-        "The reply was cut off at the end of the context window (finish reason {reason!r}) before "
-        "its answer was complete. Use fewer examples or a shorter context."
-    ),
-    EndingKind.UNKNOWN: (
-        "The reply may have been cut off: it ended for the reason {reason!r}, which is not known "
-        "to be a normal end, before its answer was complete. Try again, and look the reason "
-        "up in the provider's documentation."
-    ),
+    EndingKind.TOKEN_LIMIT: "The reply was cut off at the token limit (finish reason {!r}) before "
+    "its answer was complete. Raise the model's limit: max_tokens, or max_output_tokens for "
+    "Gemini, num_predict for Ollama, max_new_tokens for Hugging Face.",
+    EndingKind.CONTEXT_WINDOW: "The reply was cut off at the end of the context window (finish "
+    "reason {!r}) before its answer was complete. Use fewer examples or a shorter context.",
+    EndingKind.UNKNOWN: "The reply may have been cut off: it ended for the reason {!r}, which is "
+    "not known to be a normal end, before its answer was complete. Try again, and look the reason "
+    "up in the provider's documentation.",
 }
+_REFUSED = (
+    "The model refused or the provider blocked the reply ({!r:.200}). "
+    "Rephrase the question or use another model."
+)
 
 
 def read_reply(text: str) -> Decomposition:
-    """Return the parts of a reply, with an empty `answer` if it states none.
-
-    Raises:
-        OutputParserException: If the reply is longer than a million characters.
-    """
+    """Return the parts of a reply, with an empty `answer` if it states none."""
     reading = _read(text)
     return reading.reasoning.model_copy(update={"answer": reading.answer or ""})
 
@@ -57,34 +51,20 @@ def parse_reply(reply: str | BaseMessage) -> Decomposition:
     Pass the message rather than its text: only its metadata shows a cut or a refusal.
 
     Raises:
-        RefusalError: If the model declined or the provider blocked the reply.
-        TruncatedReplyError: If the reply was cut off before its answer was complete.
-        MissingAnswerError: If the model finished without a final answer.
-        OutputParserException: If the reply is longer than a million characters.
+        OutputParserException: Or one of the subclasses in `errors`, if there is no sure answer.
     """
-    if isinstance(reply, str):
-        text, ending = reply, Ending()
-    else:
-        text, ending = str(reply.text), find_ending(reply)
-    if ending.kind is EndingKind.REFUSAL:
-        raise _refusal_error(ending.reason, text)
+    text = reply if isinstance(reply, str) else str(reply.text)
+    kind, reason = Ending() if isinstance(reply, str) else find_ending(reply)
+    if kind is EndingKind.REFUSAL:
+        raise RefusalError(_REFUSED.format(reason), llm_output=text)
     reasoning, answer, is_settled, is_unclear = _read(text)
-    if ending.kind is not EndingKind.NORMAL and not is_settled:
-        raise TruncatedReplyError(
-            _CUT_OFF[ending.kind].format(reason=ending.reason), llm_output=text
-        )
+    if kind is not EndingKind.NORMAL and not is_settled:
+        raise TruncatedReplyError(_CUT_OFF[kind].format(reason), llm_output=text)
     if answer is not None:
         return reasoning.model_copy(update={"answer": answer})
-    if is_unclear:
-        raise MissingAnswerError(
-            "It is not clear where the final answer ends. Ask the model to write nothing after it, "
-            f"or to put it in a code fence. The reply ended: {text.strip()[-200:]!r}",
-            llm_output=text,
-        )
-    visible = visible_text(text)
-    if _PROSE_REFUSAL.match(visible):
-        raise _refusal_error(visible.strip(), text)
-    raise MissingAnswerError(_describe_missing_answer(text, visible), llm_output=text)
+    if _PROSE_REFUSAL.match(visible := visible_text(text).strip()):
+        raise RefusalError(_REFUSED.format(visible), llm_output=text)
+    raise MissingAnswerError(_why_missing(text, visible, is_unclear=is_unclear), llm_output=text)
 
 
 def _read(text: str) -> Reading:
@@ -97,23 +77,20 @@ def _read(text: str) -> Reading:
     return read_visible(text)
 
 
-def _refusal_error(reason: str, text: str) -> RefusalError:
-    return RefusalError(
-        f"The model refused or the provider blocked the reply ({reason[:200]!r}). "
-        "Rephrase the question or use another model.",
-        llm_output=text,
-    )
-
-
-def _describe_missing_answer(text: str, visible: str) -> str:
+def _why_missing(text: str, visible: str, *, is_unclear: bool) -> str:
     if not text.strip():
         return "The reply is empty. Try again, or check the model's stop sequences and token limit."
-    if not visible.strip():
+    if not visible:
         return (
             "The reply holds only thoughts and no final answer. "
             "Raise the model's token limit so that it can finish thinking."
         )
+    if is_unclear:
+        return (
+            "It is not clear where the final answer ends. Ask the model to write nothing after it, "
+            f"or to put it in a code fence. The reply ended: {visible[-200:]!r}"
+        )
     return (
         "The reply states no final answer. Ask the model to end with a line "
-        f"'[Final Answer]: ...', or use a stronger model. It ended: {visible.strip()[-200:]!r}"
+        f"'[Final Answer]: ...', or use a stronger model. It ended: {visible[-200:]!r}"
     )

@@ -26,9 +26,10 @@ _ELABORATION = re.compile(r"\W{0,4}(?:This is|That is|Let me know|I hope|Hope)\b
 _NEW_SECTION = re.compile(r"\W{0,8}(?:explanation|note|check|verification)[*:]", re.IGNORECASE)
 _CALCULATION = re.compile(r"[=≈]|\\approx")
 _UNFINISHED = re.compile(r"(?::| (?:is|are|was|be|equals))\**+$")
+_VERBATIM = re.compile(r"```|(?:SELECT|INSERT|UPDATE|DELETE|WITH|CREATE) \S|[A-Z][a-z].*,\n\n")
 # Signs of a write-up, as against code or data: Markdown, display mathematics, arithmetic.
 _WRITE_UP = re.compile(
-    r"\A(?:[-*•|>#]|\d++[.)] |.*\.\s*$|\d.* [a-z]++:$)|(?<!\S)\*\*\w[^*\n]*+\*\*"
+    r"\A(?:[-*•|>]|##|\d++[.)] |.*\.\s*$|\d.* [a-z]++:$)|(?<!\S)\*\*\w[^*\n]*+\*\*"
     r"|^Step \d|\$\$|\\\[|\\boxed|\d ?[-+*/×x] ?\$?\d[\d ,.()+*/$-]{0,40}+=",
     re.MULTILINE,
 )
@@ -49,7 +50,7 @@ def read_claim(claim: Claim, passage: str) -> Stated | None:
     if claim.rank is Rank.WEAK and _SECOND_CHOICE.match(passage):
         return None
     block, end, is_fenced = read_marked_answer(passage)
-    if is_fenced or _is_data(passage[:end].strip()):
+    if is_fenced or _is_data(passage[:end].strip(), claim):
         return Stated(claim, block, passage.count("\n", 0, end)) if block else None
     if boxed_answer(lines[0]) == "":
         paragraph = list(takewhile(str.strip, lines))
@@ -66,10 +67,12 @@ def read_claim(claim: Claim, passage: str) -> Stated | None:
     return None if _WORKING.match(answer) else Stated(claim, answer)
 
 
-def _is_data(text: str) -> bool:
+def _is_data(text: str, claim: Claim) -> bool:
     """Return whether `text` is JSON, or several lines of code or items, which stay as written."""
-    if text.startswith("```") or (text.startswith(("{", "[")) and is_closed(text)):
+    if _VERBATIM.match(text) or (text.startswith(("{", "[")) and is_closed(text)):
         return True
+    if not claim.is_label and is_closed(claim.text):
+        return False
     has_lines = sum(any(map(str.isalnum, line)) for line in text.split("\n")) > 1
     return has_lines and not (PROSE.match(text) or _WRITE_UP.search(text))
 

@@ -39,6 +39,7 @@ class OneExample(BaseExampleSelector):
 
 
 @settings(seeded, max_examples=400)
+@example("Done.</s>\r", "", 1)
 @given(texts, texts, st.integers(1, 9))
 def test_through_the_parser(reasoning, answer, size):
     reply, parser = render_reply(reasoning, answer), DecompositionOutputParser()

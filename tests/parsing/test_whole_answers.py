@@ -57,8 +57,32 @@ def test_an_afterword_is_left_out(answer, afterword):
 
 
 @pytest.mark.parametrize(
+    ("written", "answer"),
+    [
+        ("Paris\n\nParis is the capital of France.", "Paris"),
+        ("42. I hope this helps!", "42"),
+        ("42\n\n```python\nprint(42)\n```", "42"),
+        ("(B) 22 cm\n\nThe others are too long.", "(B) 22 cm"),
+        (f"{SQL};\n\nOne row is removed.", f"{SQL};"),
+        ("She has 5 pens.\n\nExplanation: 2 + 3 = 5", "She has 5 pens."),
+        ('```json\n{"a": 1}```', '{"a": 1}'),
+        ('```json {"a": 1}```', '{"a": 1}'),
+        ("7\n\nHowever, that is wrong. The answer is 19.", "19"),
+    ],
+)
+def test_a_clear_end_needs_no_afterword(written, answer):
+    assert parse_reply(f"[Final Answer]: {written}").answer == answer
+
+
+@pytest.mark.parametrize(
     "answer",
     [
+        "Paris\nConfidence: high",
+        "Paris\n\n## Sources\n- an atlas",
+        "巴黎\n\n它是法国的首都。",
+        "2 cups flour\nMix it well.",
+        "Let me think.\n24 - 5 = 19\n[Final Answer]: 19",
+        "```md\n```py\nx = 1\n```\n```",
         "Paris\nIt lies on the Seine.",
         f"{SQL}\n\nOne row is removed.",
         "SELECT 1;\nThen run the second one:\nSELECT 2;",
