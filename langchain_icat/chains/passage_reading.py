@@ -12,7 +12,7 @@ from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.inputs import Question
 from langchain_icat.examples.rendering import render_question
 from langchain_icat.examples.reply_format import render_reasoning
-from langchain_icat.parsing.markers import Role, find_label
+from langchain_icat.parsing.labels import Role, find_label
 from langchain_icat.parsing.whole_reply import read_reply
 from langchain_icat.records import Step
 from langchain_icat.scoring.normalisation import answer_key

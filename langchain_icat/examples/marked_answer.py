@@ -54,14 +54,13 @@ _WORDED = re.compile(
     rf"\A(?:(?:\w++,? )?{_STATEMENT}|Answer:.*+\Z|<answer>)|\n.*{_STATEMENT}"
     r"|(?<![^\s$(\[=*])\\boxed\{"
 )
-_SIGN_OFF = (
-    r"(?:(?:I h|H)ope th|(?:Please l|L)et me know|Feel free|Is there anything|Would you lik)"
-)
+_SIGN_OFF = "(?:I hope th|Hope th|Please let me know|Let me know|Feel free|Is there any|Would you)"
+# What models add below an answer, in words that give it away. An indented line is code.
 _AFTERWORD = (
     rf"\n[*_(# ]{{0,4}}(?<![\n ] )(?:(?:Explanation|Note|Reason(?:ing)?)\**+(?::|\r?\n)|{_SIGN_OFF}"
     r".*+\s*+\Z|(?:This|The above) (?:is because|(?:SQL )?(?:query|code|command|function|script)) )"
 )
-# Where the model may have stopped answering. The first pattern holds for prose too.
+# Where any answer may be over, and where one that is code, data or a value may be.
 _BREAK = re.compile(
     rf"{NEXT_PROBLEM.pattern}|(?<=\S) {OWN_LABEL}"
     r"|\n[*_(# ]{0,4}(?:Final [Aa]nswer|Oops|Hmm|Correction|(?:But w|W)ait[,.!]|Actually,)"
@@ -74,8 +73,9 @@ _COMMENTARY = re.compile(
 _FIELD_BELOW = re.compile(r"[^:\n]++(?=\n\s*+(?<=\n)[A-Z][a-z]++: )")
 _ANSWERED = re.compile(r"(?i)answer(?: is|:)|\nA:|\nAssistant:|####|\\boxed")
 _CLOSED = re.compile(
-    rf"{NUMBER}(?: [a-z]++(?: per [a-z]++)?)?|(?i:yes|no|true|false)|[A-H]\)?|\([A-H]\).*"
+    rf"{NUMBER}(?: [a-z]+(?: per \w+)?)?|(?i:yes|no|true|false)|[A-H]\)?|\([A-H]\).*"
 )
+# Bold marks, backticks, math delimiters or brackets around a whole line.
 _WRAPPED = re.compile(
     r"\*\*([^\s*][^*]*+)\*\*\.?|(`{1,3}+)(?:(?<=```)(?:json|sql) )?([^`]++)\2\.?|\\\((.+)\\\)\.?"
     rf"|\$\$?([^\s$][^$]*+)\$\$?\.?|\[({NUMBER}(?<!,\d)|[^\W\d][\w .'-]*+)\]"
@@ -150,11 +150,11 @@ def _first_break(body: str) -> int:
     """Return the first place in `body` at which the answer may be over."""
     first_line, _, below = body.partition("\n")
     if PROSE.match(body) or LEAD_IN.match(body):
-        is_one_line, breaks = re.match(_AFTERWORD, f"\n{below.lstrip()}"), [_BREAK]
+        stops_early, breaks = re.match(_AFTERWORD, f"\n{below.lstrip()}"), [_BREAK]
     else:
-        is_one_line, breaks = _FIELD_BELOW.match(body), [_BREAK, _COMMENTARY]
+        stops_early, breaks = _FIELD_BELOW.match(body), [_BREAK, _COMMENTARY]
     ends = [found.start() for pattern in breaks if (found := pattern.search(body))]
-    return min([*ends, len(first_line if is_one_line else body)])
+    return min([*ends, len(first_line if stops_early else body)])
 
 
 def _is_no_part(rest: str, answer: str, *, is_last: bool) -> bool:

@@ -26,6 +26,7 @@ Always end with one line that holds only the short answer:
 _SPECIAL_TOKEN = re.compile(f"{THOUGHT_START}|{THOUGHT_END}|{END_OF_TURN}")
 _MISLEADING_LABEL = re.compile(r"\[Final Answer\]|\[Rationale\]:\n```")
 _ANSWER_PHRASE = re.compile(r"answer is|final answer|####|\\boxed", re.IGNORECASE)
+_ANSWER_TO_NO_STEP = re.compile(r"(?:(?!\W{0,4}Q(?:uestion)?\W{0,2}:).*+\n)*?\**A(?:nswer)?\**:")
 _LOOSE_FINAL_LINE = re.compile(r"(?i)^\W{0,8}final answer(?:\W{0,4}:|\W{0,4}$)\s*+.*+\s*+\Z", re.M)
 
 
@@ -64,7 +65,7 @@ def may_run_on(reasoning: str) -> bool:
     """Return whether an answer after `reasoning` might belong to another problem or turn."""
     # Our own rationale may hold any words.
     unlabelled, *rationales = reasoning.split("[Rationale]:")
-    stated = _ANSWER_PHRASE.search(unlabelled)
+    stated = _ANSWER_PHRASE.search(unlabelled) or _ANSWER_TO_NO_STEP.match(unlabelled)
     is_repeated = len(rationales) > 1 or reasoning.count("[Question 1]:") > 1
     has_next = stated and NEXT_PROBLEM.search(unlabelled, stated.end())
     return bool(is_repeated or has_next or _SPECIAL_TOKEN.search(reasoning))

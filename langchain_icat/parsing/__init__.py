@@ -1,7 +1,11 @@
 """Read a model's reply into sub-questions, a rationale and a final answer."""
 
-from langchain_icat.parsing.errors import MissingAnswerError, RefusalError, TruncatedReplyError
 from langchain_icat.parsing.output_parser import DecompositionOutputParser
+from langchain_icat.parsing.reply_errors import (
+    MissingAnswerError,
+    RefusalError,
+    TruncatedReplyError,
+)
 
 __all__ = [
     "DecompositionOutputParser",

@@ -4,8 +4,8 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
+from langchain_icat.parsing.labels import COLON
 from langchain_icat.parsing.latex import BETWEEN_BOXES, BOX
-from langchain_icat.parsing.markers import COLON
 from langchain_icat.parsing.sentences import CONCLUDING_WORD
 
 # Our marker, spoken of and not used: "I will end with [Final Answer]: as asked".

@@ -3,8 +3,8 @@
 import re
 
 from langchain_icat.examples.marked_answer import NUMBER, PLACEHOLDER
+from langchain_icat.parsing.labels import EMOJI
 from langchain_icat.parsing.latex import boxed_answer, plain_text
-from langchain_icat.parsing.markers import EMOJI
 from langchain_icat.parsing.sentences import (
     ends_with_abbreviation,
     is_statement,

@@ -16,7 +16,7 @@ from langchain_icat.examples.reply_format import may_run_on
 from langchain_icat.examples.special_tokens import END_OF_TURN
 from langchain_icat.parsing.claims import Claim, Rank, find_claims
 from langchain_icat.parsing.json_reply import JsonReply, read_json_reply
-from langchain_icat.parsing.markers import Role
+from langchain_icat.parsing.labels import Role
 from langchain_icat.parsing.outline import CALLED_FINAL, Outline
 from langchain_icat.parsing.revisions import DOUBT, HESITATION, RETRACTION, choose_answer
 from langchain_icat.parsing.write_ups import Stated
@@ -46,11 +46,10 @@ def read_visible(text: str) -> Reading:
     if not (marker := FINAL_MARKER.search(text)):
         return _read_loose(Outline(text))
     before = text[: marker.start()]
-    if (
-        may_run_on(before)
-        and (outline := Outline(before.replace("[Final Answer]:\n", ""))).has_run_on
-    ):
-        return _read_loose(outline)
+    if may_run_on(before):
+        outline = Outline(before.replace("[Final Answer]:\n", ""))
+        if outline.has_run_on:
+            return _read_loose(outline)
     return _read_marked(text, marker, Outline(before, may_run_on=False).reasoning())
 
 
@@ -83,7 +82,9 @@ def _read_marked(text: str, marker: re.Match[str], reasoning: Decomposition) -> 
     if not (answer or is_fenced):
         return Reading(reasoning, is_unclear=answer != "")
     has_ended = is_fenced or later or run_on or any(map(str.isalpha, remarks))
-    is_whole = has_ended or ("\n" in remarks and is_closed(answer or ""))
+    # Below the marker, a number may be the first item of a list.
+    is_inline = not text[marker.end() : end].lstrip(" ").startswith("\n")
+    is_whole = has_ended or ("\n" in remarks and is_closed(answer or "") and is_inline)
     return Reading(reasoning, answer, bool(is_whole) and not (doubt or HESITATION.search(remarks)))
 
 
@@ -93,9 +94,8 @@ def _read_loose(outline: Outline) -> Reading:
         claims = [c for c in claims if c.line not in from_json.lines[int(c.is_label) :]]
     answer = choose_answer(outline.lines, claims)
     if from_json and not (answer and _overrules(answer, from_json)):
-        return Reading(
-            from_json.result, from_json.result.answer or None, bool(from_json.result.answer)
-        )
+        result = from_json.result
+        return Reading(result, result.answer or None, is_settled=bool(result.answer))
     if answer is None:
         return Reading(outline.reasoning())
     return Reading(outline.reasoning(answer.claim.line), answer.text, _is_settled(answer, outline))
@@ -127,9 +127,8 @@ def _overrules(answer: Stated, from_json: JsonReply) -> bool:
     """Return whether an answer in the prose around a JSON object is the one that counts."""
     value, claim = from_json.result.answer, answer.claim
     is_around = claim.line <= from_json.lines.start <= claim.line + answer.depth
-    if value and (
-        is_around or re.sub("[$,]", "", value) in re.sub("[$,]", "", answer.text).split()
-    ):
+    is_restated = re.sub("[$,]", "", value) in re.sub("[$,]", "", answer.text).split()
+    if value and (is_around or is_restated):
         return False
     concludes = claim.line >= from_json.lines.stop and claim.concludes and not claim.is_label
     return concludes or claim.rank is Rank.LABEL or not value

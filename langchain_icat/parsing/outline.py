@@ -7,7 +7,7 @@ from langchain_icat.examples.marked_answer import OWN_LABEL, PLACEHOLDER
 from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
 from langchain_icat.examples.special_tokens import END_OF_TURN
 from langchain_icat.parsing.claims import QUOTED_MARKER, Claim, Rank, find_claims
-from langchain_icat.parsing.markers import Label, Role, find_label
+from langchain_icat.parsing.labels import Label, Role, find_label
 from langchain_icat.records import Decomposition, Step
 
 CALLED_FINAL = re.compile(r"final answer|^ *+####", re.IGNORECASE)

@@ -1,9 +1,9 @@
 """Read a reply while it arrives."""
 
 from langchain_icat.examples.marked_answer import FINAL_MARKER
-from langchain_icat.parsing.errors import MAX_REPLY_CHARACTERS, oversized_reply_error
 from langchain_icat.parsing.grammar import read_partial
 from langchain_icat.parsing.outline import Outline
+from langchain_icat.parsing.reply_errors import MAX_REPLY_CHARACTERS, oversized_reply_error
 from langchain_icat.parsing.thoughts import visible_text
 from langchain_icat.records import Decomposition
 

@@ -5,14 +5,14 @@ import re
 from langchain_core.messages import BaseMessage
 
 from langchain_icat.parsing.endings import Ending, EndingKind, find_ending
-from langchain_icat.parsing.errors import (
+from langchain_icat.parsing.grammar import Reading, read_visible
+from langchain_icat.parsing.reply_errors import (
     MAX_REPLY_CHARACTERS,
     MissingAnswerError,
     RefusalError,
     TruncatedReplyError,
     oversized_reply_error,
 )
-from langchain_icat.parsing.grammar import Reading, read_visible
 from langchain_icat.parsing.thoughts import visible_text
 from langchain_icat.records import Decomposition
 
@@ -51,7 +51,7 @@ def parse_reply(reply: str | BaseMessage) -> Decomposition:
     Pass the message rather than its text: only its metadata shows a cut or a refusal.
 
     Raises:
-        OutputParserException: Or one of the subclasses in `errors`, if there is no sure answer.
+        OutputParserException: Or a subclass that names the cause, if there is no sure answer.
     """
     text = reply if isinstance(reply, str) else str(reply.text)
     kind, reason = Ending() if isinstance(reply, str) else find_ending(reply)

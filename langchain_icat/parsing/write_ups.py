@@ -7,8 +7,8 @@ from typing import NamedTuple
 from langchain_icat.examples.marked_answer import PROSE, is_closed, read_marked_answer
 from langchain_icat.parsing.claims import Claim, Rank
 from langchain_icat.parsing.cleaning import clean_answer
+from langchain_icat.parsing.labels import find_label
 from langchain_icat.parsing.latex import boxed_answer
-from langchain_icat.parsing.markers import find_label
 from langchain_icat.parsing.sentences import (
     CONCLUDING_WORD,
     is_question,

@@ -10,7 +10,7 @@ from langchain_icat.records import Decomposition, Step
 STEP = "[Question 1]: How many eggs?\n[Answer 1]: 24\n"
 
 
-@pytest.mark.parametrize("ending", ["[Final Answer]: 19", "The answer is 19.", "#### 19"])
+@pytest.mark.parametrize("ending", ["[Final Answer]: 19", "The answer is 19.", "#### 19", "A: 19"])
 @pytest.mark.parametrize(
     "run_on",
     [

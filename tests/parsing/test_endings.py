@@ -93,6 +93,7 @@ def test_complete_answer_survives_a_cut(text):
         "Q1. How many?\n6\nQ2. And twice that?\nSo the answer is 12.\n\nQ3",
         "[Final Answer]:\n",
         "[Final Answer]:\n12",
+        "[Final Answer]:\n1\n",
         "Final answer:\n- Paris\n",
         "Final Answer: How many are left?\n4 * 3 = 12\n",
         "The answer is 12.\nFrom that we take",

@@ -15,7 +15,7 @@ from langchain_icat.parsing import (
     RefusalError,
     TruncatedReplyError,
 )
-from langchain_icat.parsing.errors import MAX_REPLY_CHARACTERS
+from langchain_icat.parsing.reply_errors import MAX_REPLY_CHARACTERS
 from langchain_icat.parsing.streaming import ReplyStream
 from langchain_icat.parsing.whole_reply import parse_reply, read_reply
 from langchain_icat.records import Decomposition, Step
