@@ -61,6 +61,13 @@ class ChromaBackend(Backend):
         self._knows_tuning = True
         return tuning
 
+    def tune(self, output_keys: list[str] | None, seed: int) -> PoolTuning:
+        """Tune, and remove the tunings before it, which a killed tuner may have left."""
+        tuning = super().tune(output_keys, seed)
+        with suppress(OSError):
+            self.latest_tuning(tidy=True)
+        return tuning
+
     def latest(self) -> Pool:
         """Read the examples, and keep them only if a selector has asked for them all."""
         with self._writing:
@@ -185,7 +192,7 @@ class ChromaBackend(Backend):
         self, tuning: PoolTuning, batches: Iterable[tuple[Sequence[Entry], Vectors]]
     ) -> PoolTuning:
         self._shelf.put(tuning, batches)
-        tuning = self.latest_tuning(tidy=True) or tuning
+        tuning = self.latest_tuning() or tuning
         if tuning.has_vectors:
             with suppress(MissingCollectionError):
                 self._match_vectors(tuning)

@@ -110,7 +110,7 @@ def _warn_of_missing_reasoning(entries: Sequence[Entry]) -> None:
         sources = ", ".join(sorted({str(e["source"]) for e in bare if "source" in e})[:3])
         warnings.warn(
             f"{len(bare)} examples{f' from {sources}' if sources else ''} have no reasoning, so "
-            "they show a model only answers. Such a set is a target to evaluate on; as a pool, "
-            "use a transfer set.",
+            "they show a model only answers. Have a model write it with bootstrap_examples, or "
+            "use a transfer set as the pool.",
             stacklevel=3,
         )

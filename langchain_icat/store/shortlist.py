@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from langchain_icat.store import row_format
 from langchain_icat.store.chroma_errors import QuotaExceededError
@@ -67,7 +68,8 @@ def _read(
     chroma: Connection, ids: list[str], input_keys: Sequence[str] | None, *, by_means: bool
 ) -> Pool:
     """Read from the store's own collection, which alone knows what has been deleted."""
-    rows, documents = {}, {}
+    rows: dict[str, Any] = {}
+    documents: dict[str, str] = {}
     include = ["metadatas", "documents"] if by_means else ["metadatas"]
     for start in range(0, len(ids), row_format.ROWS_AT_ONCE):
         with chroma.collection("read") as collection:

@@ -150,6 +150,12 @@ def test_dumped_steps_are_the_reasoning():
     )
 
 
+def test_a_whole_reply_as_the_reasoning_keeps_one_final_line():
+    reply = f"[Rationale]: Look at a map.\n[Final Answer]: {A}"
+    example = {"question": Q, "reasoning": reply, "answer": A}
+    assert render_example(example) == f"Question: {Q}\n{reply}"
+
+
 CALL = {"name": "locate", "args": {"city": "Oslo"}, "id": "1"}
 CALLED = {"name": "locate", "arguments": '{"city":"Oslo"}'}
 TRAJECTORY = [
