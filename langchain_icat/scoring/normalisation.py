@@ -1,8 +1,10 @@
 """Compare short answers, ignoring how they are written."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
@@ -39,6 +41,8 @@ _NUMBER = re.compile(
     rf"(?:(?:e| ?(?:[x×*]|times) ?10\^\{{?)(?P<exponent>[-+]?\d{{1,2}})\}}?)?"
     rf"(?: ?/ ?(?P<denominator>{_UNSIGNED}))?(?!\d)(?P<percent> ?(?:%|per ?cent\b))?"
 )
+# Such as a postcode, whose leading zero counts.
+_CODE = re.compile(r"0\d{2,}")
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{([^{}]{1,40})\}\{([^{}]{1,40})\}")
 # The A of "vitamin A" and of "A, B" is no article.
 _ARTICLE = re.compile(r"\bthe\b(?=\W+\w)|\ban? +(?=[\"“]?(?:\w\w|\d))")
@@ -47,11 +51,14 @@ _MARKS = "".join(c for c in map(chr, range(0x370, 0x2000)) if unicodedata.catego
 # These scripts put no spaces between words, so each character counts as one.
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 # A sign, and a point or stroke in a number, change the meaning; so do the ends of C++ and C#.
-_WORD = re.compile(rf"(?:(?<![\w.])-?\.?(?=\d))?[\w{_MARKS}]+(?:(?<=\d)[./:]\d+)*[+#]*|[<>=≠≤≥√∞^]")
-# Any operator, bracket or currency, but not the hyphen of "Saint-Exupéry" or "T-shirt".
+_WORD = re.compile(
+    rf"(?:(?<![\w.])-?\.?(?=\d))?[\w{_MARKS}]+(?:(?<=\d)[./:]\d+)*[+#]*"
+    r"|[<>=≠≤≥√∞^\u2600-\u27bf\U0001f300-\U0001faff]"
+)
+# Any operator, bracket or currency, but not the hyphen of "Saint-Exupéry" or "T-shirt"; or SQL.
 _FORMAL = re.compile(
     rf"[+*/%=<>&|~^@#\\()\[\]{{}}±×÷\u2190-\u22ff]|{_SIGNS}|\d!|!\w|(?<!\S)\.+(?!\S)"
-    r"|(?<!\w)-|-(?!\w)|(?<![^\W\d]{2})-(?![^\W\d]{2})"
+    r"|(?<!\w)-|-(?!\w)|(?<![^\W\d]{2})-(?![^\W\d]{2})|^select\s[\s\S]*\sfrom\s"
 )
 _FORMAL_TOKEN = re.compile(rf"[\w{_MARKS}]+|\S")
 _VERBATIM = re.compile(r"""((?<!\w)(?:'[^']*'|"[^"]*")(?!\w)|(?<!\S)--?[A-Za-z]\w*)""")
@@ -85,6 +92,8 @@ def split_at_numbers(text: str) -> tuple[list[Number], list[str]]:
 
 def read_number(text: str) -> Number | None:
     """Return the number that is the whole of a text, if it is one."""
+    if _CODE.fullmatch(text.strip()):
+        return None
     match = _NUMBER.fullmatch(_plain(text).strip().removesuffix("."))
     return _number(match) if match else None
 
@@ -100,9 +109,12 @@ def answer_key(text: str) -> str:
     """Return a text that equal answers share: `$1,200.00` and `1200`, or `The U.S.` and `us`.
 
     In a formula, a query or a command every sign counts. Only its spacing does not, nor its
-    case outside quotes and flags.
+    case outside quotes and flags. In JSON the order of keys does not.
     """
     text = _unwrapped(text)
+    if text.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.dumps(json.loads(text, parse_float=_json_number), sort_keys=True)
     if number := read_number(text):
         currency = "".join(currencies(text) - {"$"})
         return f"{currency}{number.value}{'%' if number.is_percent else ''}"
@@ -127,6 +139,10 @@ def currencies(text: str) -> set[str]:
     """Return the signs of the currencies that a text names."""
     found = _CURRENCY.findall(_plain(text))
     return {sign or _CURRENCY_NAMES[name] for sign, name in found}
+
+
+def _json_number(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def _unwrapped(text: str) -> str:

@@ -14,6 +14,7 @@ from langchain_icat.scoring.normalisation import (
 from langchain_icat.scoring.stated_number import MAGNITUDES, Stated, in_digits, stated_numbers
 
 _UNIT = re.compile(r"(?: (?!or\b)[a-z]\S*){0,3}")
+_CENTS = re.compile(r"\W*\d+ ?(?:cents?|pence)\W*", re.I)
 _FALL = re.compile(r"\b(?:decreas|declin|drop|fell|fall|loss|reduc)", re.I)
 # FinQA rounds its executed answers to so many.
 _VALUE_DECIMALS = 5
@@ -30,7 +31,7 @@ def numeric_match(answer: str, gold: EvaluationQuestion) -> bool:
     Where there is a `value`, such as 0.34461 for `34%`, it decides what rounds to the answer.
     """
     said, meant = currencies(answer), currencies(" ".join([gold.answer, *gold.aliases]))
-    if said and meant and not said & meant:
+    if meant and ((said and not said & meant) or _CENTS.fullmatch(answer)):
         return False
     offered = stated_numbers(answer, gold.question)
     if not offered or not all(_is_restated(offered[0], other) for other in offered[1:]):
@@ -52,8 +53,8 @@ def numeric_match(answer: str, gold: EvaluationQuestion) -> bool:
 def _shown(reference: str, answer: str) -> Stated | None:
     """Return a reference's number, if all that follows is a unit that the answer does not deny."""
     numbers, gaps = split_at_numbers(in_digits(reference.strip().removesuffix(".")))
-    # A capital marks a name or a date, as in "50 Cent" and "4 July".
-    is_name = re.search(" [A-Z]", reference)
+    # A capital marks a name or a date, as in "50 Cent" and "4 July", and a zero a code.
+    is_name = re.search(r" [A-Z]|^0\d\d", reference)
     if len(numbers) != 1 or gaps[0] or not _UNIT.fullmatch(gaps[1]) or is_name:
         return None
     unit, said = _unit(reference), _unit(answer)

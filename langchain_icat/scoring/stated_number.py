@@ -20,7 +20,7 @@ _MONTH = r"(?:jan|febr)uary|march|april|may|june|july|august|(?:septem|octo|nove
 _DAY = re.compile(rf"\b\d\d?(?:st|nd|rd|th)? (?:of )?(?:{_MONTH})\b|\b(?:{_MONTH}) \d\d?(?!\d)")
 # With these, the digits are not the value.
 _UNEVALUATED = re.compile(r"√|sqrt|π|\bpi\b|\0[- ](?:and a )?(?:half|thirds?|fourths?|fifths?)\b")
-_DENIED = re.compile(r"(?:\bnot|n['’]t|\b(?:more|less|fewer|greater) than|[<>≠]) ?$")
+_DENIED = re.compile(r"(?:\bnot|n['’]t|\b(?:more|less|fewer|greater) than|[<>≠≤≥]) ?$")
 _MINUS = re.compile(r"\b(?:minus|negative) $")
 _MAGNITUDE = re.compile(rf" ?({'|'.join(MAGNITUDES)})s?\b")
 _WORDLESS = re.compile(r"\W*+(?:and|to|x|times|plus|minus)?\W*+")

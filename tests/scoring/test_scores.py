@@ -90,11 +90,21 @@ def test_cover_works_without_spaces_between_words():
         ("x = 1", "x >= 1"),
         ("card_arrival", "card_arrival or lost_card"),
         ("$5", "€5"),
+        ("$5", "5 cents"),
+        ("5", "x >= 5"),
+        ("02134", "2134"),
+        ("ok 👍", "ok 👎"),
+        ("SELECT a, b FROM t", "SELECT a b FROM t"),
+        ('{"a": 1}', '{"a": "1"}'),
         ("€5", "5 dollars"),
     ],
 )
 def test_holding_the_gold_answer_is_not_giving_it(gold, answer):
     check(gold, right=[gold], wrong=[answer])
+
+
+def test_json_is_compared_as_data():
+    check('{"a": 1, "b": [2.0, 3]}', right=['{"b":[2,3],"a":1}'], wrong=['{"a": 1, "b": [3, 2]}'])
 
 
 def test_a_denied_choice_is_not_picked():
