@@ -149,7 +149,8 @@ def estimate_bootstrap_cost(
     bare = [pair for pair in read_pairs(pairs, input_keys, output_keys) if not pair.has_reasoning]
     for pair in tqdm(bare, desc="Counting", disable=None, leave=False):
         with suppress(OutputParserException):
-            asker.ask(pair.case.gold, 0, RecordedModel(counter, Log(), "", threading.Event()))
+            model = RecordedModel(counter, Log(), "", threading.Event(), instruction)
+            asker.ask(pair.case.gold, 0, model)
     first = {"requests": len(sizes), "prompt_tokens": sum(sizes)}
     return {"n": len(bare), **first, **{f"most_{k}": attempts * v for k, v in first.items()}}
 
@@ -167,7 +168,9 @@ def _ask_in_rounds(
     patience = Patience(has_succeeded=False)
 
     def attempt(state: _Progress, stop: threading.Event) -> tuple[_Progress, Any, RecordedModel]:
-        model = RecordedModel(teacher.model, log, "reasoning", stop)
+        model = RecordedModel(
+            teacher.model, log, "reasoning", stop, teacher.instruction(state.replies)
+        )
         try:
             return state, teacher.ask(state.pair.case.gold, state.replies, model), model
         except (OutputParserException, ProviderError) as error:

@@ -2,10 +2,6 @@
 
 from typing import Any
 
-from langchain_core.messages import SystemMessage
-from langchain_core.runnables import RunnableLambda
-
-from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.factory import create_icat_chain
 from langchain_icat.chains.icat_chain import ICATChain
 from langchain_icat.chains.model_wrappers import Model
@@ -40,17 +36,17 @@ class Teacher:
         self.model: Model = self._chain.model
 
     def ask(self, question: EvaluationQuestion, retry: int, model: RecordedModel) -> ICATResult:
-        """Return a reply. Each `retry` has other words, and its examples in another order."""
-        approach = f"Attempt {retry + 1}. {_APPROACHES[(retry - 1) % len(_APPROACHES)]}"
-        added = "\n".join(filter(None, [self._instruction, approach if retry else ""]))
+        """Return a reply. Each `retry` has the examples in another order."""
         examples = self._examples(question)
         turn = retry % len(examples) if examples else 0
-        parts = {
-            "model": RunnableLambda(lambda prompt: _instructed(prompt, added)) | model,
-            "selector": Chosen([*examples[turn:], *examples[:turn]]),
-        }
+        parts = {"model": model, "selector": Chosen([*examples[turn:], *examples[:turn]])}
         result: ICATResult = self._chain.model_copy(update=parts).invoke(asked(question))
         return result
+
+    def instruction(self, retry: int) -> str:
+        """Return what is added to the prompt's instruction, which differs for each `retry`."""
+        approach = f"Attempt {retry + 1}. {_APPROACHES[(retry - 1) % len(_APPROACHES)]}"
+        return "\n".join(filter(None, [self._instruction, approach if retry else ""]))
 
     def _examples(self, question: EvaluationQuestion) -> list[ScoredExample]:
         selector = self._chain.selector
@@ -64,12 +60,3 @@ class Teacher:
 def _flat(example: dict[str, Any], *keys: Any) -> dict[str, Any]:
     parts = vars(read_example(example, *keys)).copy()
     return {"question": parts.pop("input"), "answer": parts.pop("output"), **parts}
-
-
-def _instructed(prompt: Conversation, instruction: str) -> Conversation:
-    if not instruction:
-        return prompt
-    messages = list(prompt.messages)
-    own = [messages.pop(0).text] if isinstance(messages[0], SystemMessage) else []
-    system = SystemMessage("\n\n".join([*own, instruction]))
-    return prompt.model_copy(update={"messages": [system, *messages]})

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from langchain_icat.cli.ask import ask
+from langchain_icat.cli.bootstrap import bootstrap
 from langchain_icat.cli.data import datasets, export, index, rank
 from langchain_icat.cli.evaluate import evaluate
 from langchain_icat.cli.failures import explain
@@ -30,7 +31,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[ask, select, index, export, datasets, rank, tune, evaluate],
+    commands=[ask, select, index, export, datasets, rank, tune, evaluate, bootstrap],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="langchain-icat")

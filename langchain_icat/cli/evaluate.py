@@ -1,30 +1,33 @@
 """`langchain-icat eval`."""
 
-import os
-import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
 from langchain_icat.cli import pools, terminal
+from langchain_icat.cli.interruption import resumable
 from langchain_icat.cli.models import make_model, model_options
-
-_INTERRUPTED = 130
+from langchain_icat.cli.task_options import task_options
 
 
 @click.command("eval")
-@click.argument("target")
+@click.argument("target", required=False)
 @pools.pool_option
 @model_options
 @click.option(
     "--methods",
-    default=["ftd,knn,zero-shot-cot"],
     multiple=True,
-    callback=lambda _context, _option, lists: ",".join(lists),
-    help="Any of few-shot, zero-shot-cot, few-shot-cot, self-ask, auto-cot, static-random, "
-    "static, random, knn, mmr, ftd and grounded.",
+    callback=lambda _context, _option, lists: ",".join(lists) if lists else None,
+    help="Any of tuned, ftd, knn, mmr, random, static, static-random, grounded, few-shot, "
+    "zero-shot-cot, few-shot-cot, self-ask and auto-cot. By default ftd, knn and zero-shot-cot; "
+    "for held-out examples or other columns, tuned, ftd, knn and random.",
+)
+@click.option(
+    "--prompt",
+    type=click.Choice(["icat", "plain"], case_sensitive=False),
+    help="Ask for reasoning and a final line, or for the output alone.",
 )
 @click.option("--limit", type=click.IntRange(min=1), help="Sample so many questions.")
 @click.option("--seed", default=0, type=click.IntRange(min=0), help="Decides the sample.")
@@ -41,17 +44,17 @@ _INTERRUPTED = 130
 )
 @click.option("--demonstrations", metavar="FILE", help="Your own, for the few-shot baselines.")
 @click.option("--paper-sampling", is_flag=True, help="Use the paper's sampling settings.")
-@click.option("--concurrency", default=4, type=click.IntRange(min=1), help="Requests at a time.")
 @click.option("--out", metavar="FOLDER", help="Where results and the report go.")
-@click.option("--dry-run", is_flag=True, help="Count requests and prompt tokens; call no model.")
+@task_options
 @terminal.json_option
 def evaluate(
-    target: str,
+    target: str | None,
     model: str | None,
     base_url: str | None,
     temperature: float | None,
     max_tokens: int | None,
     paper_sampling: bool,
+    metric: Any,
     concurrency: int,
     out: str | None,
     dry_run: bool,
@@ -60,14 +63,19 @@ def evaluate(
 ) -> None:
     """Compare methods on TARGET, a data set or a file of questions with answers.
 
-    The same command resumes an interrupted run. --split and --column apply to TARGET.
+    Without TARGET, a part of --pool is held out and used as the questions. --split and --column
+    apply to TARGET, or else to the pool. The same command resumes an interrupted run.
     """
+    if target is None and not experiment["pools"]:
+        raise click.UsageError("Give TARGET, or --pool FILE to hold out a part of that.")
     if out is None and not dry_run:
         raise click.UsageError("Give --out FOLDER, which keeps the results and lets a run resume.")
     from langchain_icat import evaluation
     from langchain_icat.encoders.transformer import TransformerEncoder
 
-    experiment["pool"] = pools.read_sources(experiment.pop("pools") or ["starter"])
+    sources = experiment.pop("pools")
+    reading = [] if target else [experiment.pop("split"), experiment.pop("columns")]
+    experiment["pool"] = pools.read_sources(sources, *reading) if sources else None
     experiment["encoders"] = {
         k.lower(): TransformerEncoder(v) for k, v in experiment["encoders"].items()
     }
@@ -76,30 +84,19 @@ def evaluate(
         (terminal.show_json if as_json else _show_cost)(cost)
         return
     chat_model = make_model(model, base_url, temperature, max_tokens)
-    try:
+    with resumable():
         summary = evaluation.evaluate(
             target,
             chat_model,
             out=out,
+            metric=metric,
             concurrency=concurrency,
             paper_sampling=paper_sampling,
             **experiment,
         )
-    except KeyboardInterrupt:
-        _stop(out)
     (terminal.show_json if as_json else _show_summary)(summary)
     terminal.tell(f"Report: {Path(out) / 'report.html'}")
     _tell_of_errors(list(summary["methods"].values()))
-
-
-def _stop(out: str) -> NoReturn:
-    from langchain_icat.journal.workers import THREAD_NAME
-
-    terminal.tell(f"\nStopped. {out} has every finished request; the same command resumes.")
-    if any(thread.name == THREAD_NAME for thread in threading.enumerate()):
-        # A usual exit aborts the process if a thread is inside torch.
-        os._exit(_INTERRUPTED)
-    raise click.exceptions.Exit(_INTERRUPTED) from None
 
 
 def _show_cost(cost: Mapping[str, Any]) -> None:
@@ -110,17 +107,17 @@ def _show_cost(cost: Mapping[str, Any]) -> None:
 
 
 def _show_summary(summary: Mapping[str, Any]) -> None:
-    rows = [
-        ["Method", "Right", "Accuracy", "95% interval", "Unreadable", "Errors", "Tokens", "Seconds"]
-    ]
+    number = "{:.3g}".format if summary["graded"] else "{:.1%}".format
+    head = ["Cases", "Mean score"] if summary["graded"] else ["Right", "Accuracy"]
+    rows = [["Method", *head, "95% interval", "Unreadable", "Errors", "Tokens", "Seconds"]]
     for name, m in summary["methods"].items():
         tokens = (m["input_tokens_per_question"] or 0) + (m["output_tokens_per_question"] or 0)
         rows.append(
             [
                 name,
-                f"{m['correct']}/{m['n']}",
-                f"{m['accuracy']:.1%}",
-                "{:.1%} to {:.1%}".format(*m["accuracy_interval"]),
+                m["n"] if summary["graded"] else f"{m['correct']}/{m['n']}",
+                number(m["accuracy"]),
+                " to ".join(map(number, m["accuracy_interval"])),
                 m["unreadable"],
                 m["errors"],
                 f"{tokens:,.0f}" if tokens else "",
@@ -144,7 +141,7 @@ def _tell_of_errors(methods: Sequence[Mapping[str, Any]]) -> None:
     total = sum(method["n"] for method in methods)
     first = next(method["first_error"] for method in methods if method["errors"])
     notice = terminal.one_line(
-        f"Provider errors left {errors} of {total} answers missing. They count as wrong, and the "
+        f"Errors left {errors} of {total} answers without a score. They count as wrong, and the "
         f"same command retries them. The first: {first[:300]}"
     )
     if errors == total:

@@ -27,7 +27,7 @@ from langchain_icat.scoring.metrics import MetricOption, read_metric
 
 
 def evaluate(
-    target: Source,
+    target: Source | None,
     model: Model,
     *,
     out: str | os.PathLike[str],
@@ -47,7 +47,8 @@ def evaluate(
     ```
 
     Args:
-        target: Questions with answers: a name, a file or dicts, as for `load_examples`.
+        target: Questions with answers: a name, a file or dicts, as for `load_examples`. With
+            `None`, a part of the pool is held out for that.
         model: Any model that `create_icat_chain` takes.
         out: The run's folder.
         concurrency: The most requests at a time.
@@ -55,7 +56,9 @@ def evaluate(
         metric: As for `compare`. A function gets the question as a dict, and the answer's text.
         **options: `pool`, the examples to select from; `methods`, by name; `limit` and `seed`,
             which decide the sample; `k`; the target's `split` and `columns`; `encoders`, by
-            method; and `demonstrations`, your own for the few-shot baselines.
+            method; `demonstrations`, your own for the few-shot baselines; `input_keys` and
+            `output_keys`, for columns of any name; `prompt`, `"icat"` or `"plain"`; and an
+            `instruction` for every prompt.
 
     Raises:
         ValueError: If `out` holds a run with other settings.
@@ -68,11 +71,14 @@ def evaluate(
     settings = {**experiment.settings, **described(model), "paper_sampling": paper_sampling}
     with claimed(folder, settings):
         contest = _contest(experiment, prepared, folder_log(folder, "requests"))
+        if judge.name != "accuracy" or judge.function:
+            # The paper's figures are no measure of another metric.
+            contest = replace(contest, paper={})
         heading = {"model": settings["model"][0]["name"], **contest.heading}
         return run_contest(replace(contest, heading=heading), judge, folder, concurrency)
 
 
-def estimate_cost(target: Source, **options: Unpack[ExperimentOptions]) -> dict[str, Any]:
+def estimate_cost(target: Source | None, **options: Unpack[ExperimentOptions]) -> dict[str, Any]:
     """Return the requests and prompt tokens of a whole run, without calling a model.
 
     The arguments are those of `evaluate`. Tokens are counted at four bytes each. What depends on

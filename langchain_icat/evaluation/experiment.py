@@ -3,28 +3,34 @@
 import hashlib
 import json
 import random
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, TypedDict
 
-from langchain_icat.datasets import load_examples, load_questions
+from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.datasets.sources import Source
 from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
 from langchain_icat.evaluation.baselines import Example, built_in_demonstrations
+from langchain_icat.evaluation.materials import Reader, unasked
 from langchain_icat.examples.compared_text import checked_question
 from langchain_icat.examples.record import read_example
-from langchain_icat.options import whole_number
+from langchain_icat.options import checked_keys, whole_number
+from langchain_icat.selectors.base import StoreSelector
 from langchain_icat.store.example_store import ExampleStore
 
 DEFAULT_METHODS = ("ftd", "knn", "zero-shot-cot")
+# For a pool that is of the very task, where the question is which selector to use.
+SELECTOR_METHODS = ("tuned", "ftd", "knn", "random")
+PROMPTS = ("icat", "plain")
 
 
 class ExperimentOptions(TypedDict, total=False):
     """The options that `evaluate` and `estimate_cost` share."""
 
-    pool: Source
-    methods: Sequence[str]
+    pool: Source | None
+    methods: Sequence[str] | None
     limit: int | None
     seed: int
     k: int
@@ -32,6 +38,10 @@ class ExperimentOptions(TypedDict, total=False):
     columns: Mapping[str, str] | None
     encoders: Mapping[str, TokenEncoder] | None
     demonstrations: Source | None
+    input_keys: Sequence[str] | None
+    output_keys: Sequence[str] | None
+    prompt: str | None
+    instruction: str
 
 
 class Experiment:
@@ -39,10 +49,10 @@ class Experiment:
 
     def __init__(
         self,
-        target: Source,
+        target: Source | None,
         *,
-        pool: Source = "starter",
-        methods: Sequence[str] = DEFAULT_METHODS,
+        pool: Source | None = None,
+        methods: Sequence[str] | None = None,
         limit: int | None = None,
         seed: int = 0,
         k: int = 6,
@@ -50,22 +60,30 @@ class Experiment:
         columns: Mapping[str, str] | None = None,
         encoders: Mapping[str, TokenEncoder] | None = None,
         demonstrations: Source | None = None,
+        input_keys: Sequence[str] | None = None,
+        output_keys: Sequence[str] | None = None,
+        prompt: str | None = None,
+        instruction: str = "",
     ) -> None:
+        if prompt not in (None, *PROMPTS):
+            raise ValueError(f"prompt={prompt!r:.60} must be one of {', '.join(PROMPTS)}.")
+        self.seed, self.k = whole_number(seed, "seed"), whole_number(k, "k", 1)
+        self._limit = None if limit is None else whole_number(limit, "limit", 1)
+        asking = checked_keys(input_keys, "input_keys") or []
+        self._reader = Reader(
+            split, columns, asking, checked_keys(output_keys, "output_keys") or []
+        )
+        target, pool = _rereadable(target), _rereadable(pool)
+        is_usual = self._load(target, pool, wants_plain=prompt == "plain")
+        if methods is None:
+            methods = DEFAULT_METHODS if is_usual else SELECTOR_METHODS
         names = methods.split(",") if isinstance(methods, str) else methods
         self.methods = list(dict.fromkeys(n.strip().lower() for n in names if n.strip()))
-        self.seed, self.k = whole_number(seed, "seed"), whole_number(k, "k", 1)
-        limit = None if limit is None else whole_number(limit, "limit", 1)
-        questions = load_questions(target, split=split, columns=columns)
-        if not questions:
-            raise ValueError("The target has no questions. Give at least one, with its answer.")
-        for question in questions:
-            checked_question(question.question)
-        sources = sorted({question.source for question in questions})
-        self.name = " + ".join(sources) if len(sources) <= 3 else f"{len(sources)} sources"
-        # Shuffled whole, so that a larger limit extends a smaller one's sample.
-        self.questions = random.Random(self.seed).sample(questions, len(questions))
-        self.sample = self.questions[:limit]
-        self.pool = _worked_examples(pool, "pool")
+        if "tuned" in self.methods and target is not None:
+            self._keep_cases_from_tuning(target)
+        is_bare = not is_usual and not any(read_example(each).reasoning for each in self.pool)
+        self.is_plain = prompt == "plain" if prompt else is_bare
+        self.instruction = instruction
         self.encoders = dict(encoders or {})
         self._demonstrations = demonstrations
         self._default_encoder = TransformerEncoder()
@@ -76,19 +94,20 @@ class Experiment:
         """The first k of the user's demonstrations, or else of the built-in ones."""
         if self._demonstrations is None:
             return built_in_demonstrations(self.questions)[: self.k]
-        return _worked_examples(self._demonstrations, "demonstrations")[: self.k]
+        return self._reader.examples(self._demonstrations, "demonstrations")[: self.k]
 
     def encoder(self, method: str) -> TokenEncoder:
         """Return a method's own encoder, or the default."""
         return self.encoders.get(method, self._default_encoder)
 
-    def store(self, method: str) -> ExampleStore:
-        """Return the pool in a store, shared by the methods that share an encoder."""
+    def selector(self, kind: type[StoreSelector], method: str, **options: Any) -> StoreSelector:
+        """Return a selector over the pool. Methods that share an encoder share a store."""
         encoder = self.encoder(method)
-        if id(encoder) not in self._stores:
-            self._stores[id(encoder)] = ExampleStore(encoder=encoder)
-            self._stores[id(encoder)].add_examples(self.pool)
-        return self._stores[id(encoder)]
+        if id(encoder) in self._stores:
+            return kind(self._stores[id(encoder)], **options)
+        selector = kind.from_examples(self.pool, encoder=encoder, **options)
+        self._stores[id(encoder)] = selector.store
+        return selector
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -102,17 +121,58 @@ class Experiment:
             "methods": sorted(self.methods),
             "k": self.k,
             "encoders": {name: _describe(encoder) for name, encoder in self.encoders.items()},
+            "prompt": "plain" if self.is_plain else None,
+            "instruction": self.instruction or None,
         }
 
+    def _load(self, target: Source | None, pool: Source | None, wants_plain: bool) -> bool:
+        """Read the data, and return whether it is questions and answers beside a separate pool."""
+        if target is None:
+            if pool is None:
+                raise ValueError("Give a target, or a pool of which a part can be held out.")
+            self._hold_out(pool)
+            return False
+        questions, is_usual = self._reader.questions(target)
+        if pool is None and (wants_plain or not is_usual):
+            # The starter pool has nothing to show such a task.
+            self._hold_out(target)
+            return False
+        self._ask(questions)
+        self.pool = self._reader.examples("starter" if pool is None else pool, "pool")
+        return is_usual and not wants_plain
 
-def _worked_examples(source: Source, option: str) -> list[Example]:
-    """Return examples that a prompt can show, so that none stops a run that is half paid for."""
-    examples = load_examples(source)
-    if not examples:
-        raise ValueError(f"There are no examples in {option}. Give some, or leave the option out.")
-    for example in examples:
-        read_example(example)
-    return examples
+    def _hold_out(self, source: Source) -> None:
+        questions, self.pool = self._reader.held_out(source, self._limit, self.seed)
+        self._ask(questions)
+        self.name = "Held-out examples"
+
+    def _ask(self, questions: Sequence[EvaluationQuestion]) -> None:
+        if not questions:
+            raise ValueError("The target has no questions. Give at least one, with its answer.")
+        for question in questions:
+            checked_question(question.question)
+        sources = sorted({question.source for question in questions})
+        self.name = " + ".join(sources) if len(sources) <= 3 else f"{len(sources)} sources"
+        # Shuffled whole, so that a larger limit extends a smaller one's sample.
+        self.questions = random.Random(self.seed).sample(questions, len(questions))
+        self.sample = self.questions[: self._limit]
+
+    def _keep_cases_from_tuning(self, target: Source) -> None:
+        """Take the cases out of every method's pool, since `tuned` would learn their outputs."""
+        rest = unasked(self.pool, self.sample)
+        if not rest:
+            self._hold_out(target)
+        elif len(rest) < len(self.pool):
+            warnings.warn(
+                f"{len(self.pool) - len(rest)} of the pool's {len(self.pool)} examples ask the "
+                "target's questions. They are left out, so that tuned cannot learn their answers.",
+                stacklevel=4,
+            )
+            self.pool = rest
+
+
+def _rereadable(source: Any) -> Any:
+    return list(source) if isinstance(source, Iterator) else source
 
 
 def _digest(records: Sequence[object]) -> str:

@@ -16,6 +16,7 @@ from langchain_icat.evaluation.baselines import Example, as_chain_of_thought
 from langchain_icat.evaluation.experiment import Experiment
 from langchain_icat.evaluation.methods import METHODS, Selection
 from langchain_icat.evaluation.observer import Observer
+from langchain_icat.evaluation.plain_prompt import plain_prompt, plain_result
 from langchain_icat.evaluation.retrieval import PassageIndex
 from langchain_icat.journal.recorded_model import ProviderError, RecordedModel
 from langchain_icat.journal.run_folder import Log
@@ -41,7 +42,7 @@ class MethodApp:
     def __call__(self, number: int, observer: Observer) -> str:
         """Return the answer to a question of the sample, and tell the observer the rest."""
         method, question = METHODS[self._name], self._experiment.sample[number]
-        model = RecordedModel(self._model, self._requests, f"{self._name}/{number}", observer.stop)
+        model = self._recorded(str(number), observer.stop)
         index = retriever = None
         found: list[Document] = []
         if method.is_grounded:
@@ -49,9 +50,13 @@ class MethodApp:
             retriever = RunnableLambda(partial(_search_and_keep, index, found))
         try:
             observer.examples = self._select(question.question)
-            chosen = Chosen(observer.examples)
-            chain = create_icat_chain(model, chosen, prompt=method.prompt, retriever=retriever)
-            observer.result = chain.invoke(asked(question)).model_copy(update={"examples": []})
+            if self._experiment.is_plain and not (method.prompt or method.is_grounded):
+                reply = model.invoke(plain_prompt(question, observer.examples))
+                observer.result = plain_result(reply, self._model)
+            else:
+                chosen = Chosen(observer.examples)
+                chain = create_icat_chain(model, chosen, prompt=method.prompt, retriever=retriever)
+                observer.result = chain.invoke(asked(question)).model_copy(update={"examples": []})
             return observer.result.answer
         except (OutputParserException, ProviderError):
             observer.result = ICATResult(text="\n".join(reply.text for reply in model.replies))
@@ -61,11 +66,14 @@ class MethodApp:
             observer.replayed_seconds = model.replayed_seconds
             observer.support = index.support(question.question, found) if index else None
 
+    def _recorded(self, purpose: str, stop: threading.Event) -> RecordedModel:
+        key = f"{self._name}/{purpose}"
+        return RecordedModel(self._model, self._requests, key, stop, self._experiment.instruction)
+
     def _reason_about(self, questions: Sequence[EvaluationQuestion]) -> list[Example]:
         examples, failure = [], None
         for question in questions:
-            key = f"{self._name}/demonstration"
-            model = RecordedModel(self._model, self._requests, key, threading.Event())
+            model = self._recorded("demonstration", threading.Event())
             chain = create_icat_chain(model, Chosen([]), prompt=METHODS["zero-shot-cot"].prompt)
             try:
                 result = chain.invoke(asked(question))

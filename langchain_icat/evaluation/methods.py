@@ -49,7 +49,7 @@ def _selecting(
     kind: type[StoreSelector], options: Callable[[Experiment], dict[str, Any]] = lambda _: {}
 ) -> SelectionFactory:
     def make(experiment: Experiment, name: str, _: Reasoner) -> Selection:
-        selector = kind(experiment.store(name), exclude_question=True, **options(experiment))
+        selector = experiment.selector(kind, name, exclude_question=True, **options(experiment))
 
         def select(question: str, count: int = experiment.k) -> list[ScoredExample]:
             found = selector.select_with_scores(question, k=count)

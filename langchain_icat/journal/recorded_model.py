@@ -6,7 +6,7 @@ import threading
 import time
 from typing import Any
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, SystemMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
 from langchain_icat.chains.arriving_reply import ArrivingReply
@@ -32,14 +32,18 @@ def requests_at_a_time(model: Model, concurrency: int) -> int:
 class RecordedModel(Runnable[Conversation, AIMessage]):
     """The model for one question and method: it replays what the log has, and logs the rest.
 
-    Once `stop` is set it makes no more requests, even for a question that is under way.
+    Once `stop` is set it makes no more requests, even for a question that is under way. An
+    `instruction` is added to each prompt's system message.
 
     Attributes:
         replies: Every reply so far.
         replayed_seconds: How long the replayed ones took when they were made.
     """
 
-    def __init__(self, model: Model, log: Log, key: str, stop: threading.Event) -> None:
+    def __init__(
+        self, model: Model, log: Log, key: str, stop: threading.Event, instruction: str = ""
+    ) -> None:
+        self._instruction = instruction
         self._stop = stop
         self._model = model
         self._log = log
@@ -51,6 +55,7 @@ class RecordedModel(Runnable[Conversation, AIMessage]):
         self, input: Conversation, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AIMessage:
         """Return the reply to a prompt."""
+        input = _instructed(input, self._instruction) if self._instruction else input
         digest = hashlib.sha256(json.dumps(input.to_string()).encode()).hexdigest()[:16]
         key = f"{self._key}/{digest}"
         if saved := self._log.get(key):
@@ -73,3 +78,10 @@ class RecordedModel(Runnable[Conversation, AIMessage]):
         except Exception as error:
             raise ProviderError(f"{type(error).__name__}: {error}") from error
         return arriving.finish()
+
+
+def _instructed(prompt: Conversation, instruction: str) -> Conversation:
+    messages = list(prompt.messages)
+    own = [messages.pop(0).text] if isinstance(messages[0], SystemMessage) else []
+    system = SystemMessage("\n\n".join([*own, instruction]))
+    return prompt.model_copy(update={"messages": [system, *messages]})

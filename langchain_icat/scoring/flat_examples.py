@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from langchain_icat.datasets import EvaluationQuestion
+from langchain_icat.datasets import DataError, EvaluationQuestion
 from langchain_icat.examples import fields
 from langchain_icat.examples.record import read_example
 from langchain_icat.examples.values import as_text
 from langchain_icat.scoring.cases import field_named
 
-_KEPT_AS_THEY_ARE = ("choices", "aliases", "value", "passages")
+_KEPT_AS_THEY_ARE = ("choices", "aliases", "value", "passages", "source")
 
 
 def flat_example(
@@ -36,12 +36,12 @@ def flat_example(
     try:
         example = read_example(values)
     except ValueError:
-        raise ValueError(
+        raise DataError(
             f"{place}: cannot tell the input and the output among {list(row)}, or one is empty. "
             "Name them with input_keys and output_keys (--input-key and --output-key)."
         ) from None
     if not example.input.strip() or not example.output.strip():
-        raise ValueError(f"{place}: the input or the output is empty. Fill it in or remove it.")
+        raise DataError(f"{place}: the input or the output is empty. Fill it in or remove it.")
     # As in a file of questions, a list under `answer` means that any of them will do.
     is_usual = not answering and not isinstance(row.get("answer"), dict | None)
     flat = {
