@@ -22,7 +22,6 @@ from langchain_icat.journal.model_settings import described
 from langchain_icat.journal.recorded_model import ProviderError, requests_at_a_time
 from langchain_icat.journal.run_folder import Log, claimed, folder_log
 from langchain_icat.options import estimate_tokens
-from langchain_icat.scoring.cases import question_case
 from langchain_icat.scoring.metrics import MetricOption, read_metric
 
 
@@ -53,7 +52,7 @@ def evaluate(
         out: The run's folder.
         concurrency: The most requests at a time.
         paper_sampling: Set the paper's temperature, penalties and token limit on the model.
-        metric: As for `compare`. A function gets the question as a dict, and the answer's text.
+        metric: As for `compare`. A function gets the question's row, and the answer's text.
         **options: `pool`, the examples to select from; `methods`, by name; `limit` and `seed`,
             which decide the sample; `k`; the target's `split` and `columns`; `encoders`, by
             method; `demonstrations`, your own for the few-shot baselines; `input_keys` and
@@ -110,7 +109,7 @@ def _contest(experiment: Experiment, model: Model, requests: Log) -> Contest:
     names = experiment.methods
     return Contest(
         methods={name: partial(MethodApp, experiment, model, requests, name) for name in names},
-        cases=dict(enumerate(map(question_case, experiment.sample))),
+        cases=dict(enumerate(experiment.cases)),
         heading={"target": experiment.name, "seed": experiment.seed, "k": experiment.k},
         failure=ProviderError,
         paper={name: paper_accuracy(experiment.name, name) for name in names},

@@ -9,7 +9,6 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import Any, TypedDict
 
-from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.datasets.sources import Source
 from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
 from langchain_icat.evaluation.baselines import Example, built_in_demonstrations
@@ -17,6 +16,7 @@ from langchain_icat.evaluation.materials import Reader, unasked
 from langchain_icat.examples.compared_text import checked_question
 from langchain_icat.examples.record import read_example
 from langchain_icat.options import checked_keys, whole_number
+from langchain_icat.scoring.cases import Case
 from langchain_icat.selectors.base import StoreSelector
 from langchain_icat.store.example_store import ExampleStore
 
@@ -132,30 +132,31 @@ class Experiment:
                 raise ValueError("Give a target, or a pool of which a part can be held out.")
             self._hold_out(pool)
             return False
-        questions, is_usual = self._reader.questions(target)
+        cases, is_usual = self._reader.cases(target)
         if pool is None and (wants_plain or not is_usual):
             # The starter pool has nothing to show such a task.
             self._hold_out(target)
             return False
-        self._ask(questions)
+        self._ask(cases)
         self.pool = self._reader.examples("starter" if pool is None else pool, "pool")
         return is_usual and not wants_plain
 
     def _hold_out(self, source: Source) -> None:
-        questions, self.pool = self._reader.held_out(source, self._limit, self.seed)
-        self._ask(questions)
+        cases, self.pool = self._reader.held_out(source, self._limit, self.seed)
+        self._ask(cases)
         self.name = "Held-out examples"
 
-    def _ask(self, questions: Sequence[EvaluationQuestion]) -> None:
-        if not questions:
+    def _ask(self, cases: Sequence[Case]) -> None:
+        if not cases:
             raise ValueError("The target has no questions. Give at least one, with its answer.")
-        for question in questions:
-            checked_question(question.question)
-        sources = sorted({question.source for question in questions})
-        self.name = " + ".join(sources) if len(sources) <= 3 else f"{len(sources)} sources"
         # Shuffled whole, so that a larger limit extends a smaller one's sample.
-        self.questions = random.Random(self.seed).sample(questions, len(questions))
-        self.sample = self.questions[: self._limit]
+        cases = random.Random(self.seed).sample(cases, len(cases))
+        self.questions = [case.gold for case in cases]
+        self.cases, self.sample = cases[: self._limit], self.questions[: self._limit]
+        for question in self.questions:
+            checked_question(question.question)
+        sources = sorted({question.source for question in self.questions})
+        self.name = " + ".join(sources) if len(sources) <= 3 else f"{len(sources)} sources"
 
     def _keep_cases_from_tuning(self, target: Source) -> None:
         """Take the cases out of every method's pool, since `tuned` would learn their outputs."""

@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from langchain_icat.datasets import DataError, EvaluationQuestion, load_examples, load_questions
+from langchain_icat.datasets.catalog import find_data_set
 from langchain_icat.datasets.columns import column_name
 from langchain_icat.datasets.loading import load_rows
 from langchain_icat.datasets.sources import Source
 from langchain_icat.evaluation.held_out import Rows, hold_out
 from langchain_icat.examples.record import read_example
+from langchain_icat.scoring.cases import Case, question_case
 from langchain_icat.scoring.flat_examples import flat_example
 from langchain_icat.scoring.leaks import question_key
 
@@ -25,25 +28,29 @@ class Reader:
     input_keys: Sequence[str]
     output_keys: Sequence[str]
 
-    def questions(self, target: Source) -> tuple[list[EvaluationQuestion], bool]:
-        """Return the target's questions, and whether it calls them `question` and `answer`."""
-        if not self.input_keys and not self.output_keys:
-            try:
-                return load_questions(target, split=self.split, columns=self.columns), True
-            except DataError:
-                rows = load_rows(target, split=self.split, columns=self.columns)
-                if any({"question", "answer"} <= row.keys() for row in rows):
-                    raise
+    def cases(self, target: Source) -> tuple[list[Case], bool]:
+        """Return the target's cases, and whether it has the columns `question` and `answer`."""
         name = Path(target).stem if isinstance(target, str | os.PathLike) else ""
-        questions = load_questions(self.flat(target, "the target"))
-        return [replace(each, source=each.source or name) for each in questions], False
+        if self.input_keys or self.output_keys:
+            return _cases(self._flat(target, "the target"), name), False
+        rows: Rows = []
+        with suppress(DataError):
+            # A public set's and ready-made questions have no rows of the user's.
+            is_public = isinstance(target, str) and find_data_set(target)
+            rows = [] if is_public else load_rows(target, split=self.split, columns=self.columns)
+        try:
+            questions = load_questions(target, split=self.split, columns=self.columns)
+        except DataError:
+            if not rows or any({"question", "answer"} <= row.keys() for row in rows):
+                raise
+            return _cases(self._flat(target, "the target"), name), False
+        own = rows if len(rows) == len(questions) else [{}] * len(questions)
+        return list(map(question_case, questions, own)), True
 
-    def held_out(
-        self, source: Source, limit: int | None, seed: int
-    ) -> tuple[list[EvaluationQuestion], Rows]:
-        """Return a part of one source as questions, and the rest as their pool."""
-        cases, rest = hold_out(self.flat(source, "the pool"), limit, seed)
-        return load_questions(cases), list(map(_with_one_answer, rest))
+    def held_out(self, source: Source, limit: int | None, seed: int) -> tuple[list[Case], Rows]:
+        """Return a part of one source as cases, and the rest as their pool."""
+        cases, rest = hold_out(self._flat(source, "the pool"), limit, seed)
+        return _cases(cases, ""), list(map(_as_example, rest))
 
     def examples(self, source: Source, option: str) -> Rows:
         """Return examples that a prompt can show, so that none stops a run halfway."""
@@ -52,17 +59,18 @@ class Reader:
             raise ValueError(f"There are no examples in {option}. Give some, or leave it out.")
         named = {column_name(key) for key in (*self.input_keys, *self.output_keys)}
         if named and named <= set(map(column_name, examples[0])):
-            reader = replace(self, split=None, columns=None)
-            return list(map(_with_one_answer, reader.flat(examples, option)))
+            return list(map(_as_example, self._flattened(examples, option)))
         for example in examples:
             read_example(example)
         return examples
 
-    def flat(self, source: Source, name: str) -> Rows:
-        """Return each row as a question, an answer, and what goes with them."""
-        rows = load_examples(source, split=self.split, columns=self.columns)
+    def _flat(self, source: Source, name: str) -> Rows:
+        return self._flattened(load_examples(source, split=self.split, columns=self.columns), name)
+
+    def _flattened(self, rows: Rows, name: str) -> Rows:
+        keys = self.input_keys, self.output_keys
         return [
-            flat_example(row, self.input_keys, self.output_keys, f"Example {number} of {name}")
+            {**flat_example(row, *keys, f"Example {number} of {name}"), "row": row}
             for number, row in enumerate(rows, start=1)
         ]
 
@@ -73,6 +81,12 @@ def unasked(pool: Rows, questions: Sequence[EvaluationQuestion]) -> Rows:
     return [example for example in pool if question_key(read_example(example).input) not in keys]
 
 
-def _with_one_answer(example: dict[str, Any]) -> dict[str, Any]:
+def _cases(flats: Rows, name: str) -> list[Case]:
+    questions = [replace(each, source=each.source or name) for each in load_questions(flats)]
+    return list(map(question_case, questions, (flat["row"] for flat in flats)))
+
+
+def _as_example(flat: dict[str, Any]) -> dict[str, Any]:
+    example = {key: value for key, value in flat.items() if key != "row"}
     answer = example["answer"]
     return {**example, "answer": answer[0]} if answer and isinstance(answer, list) else example

@@ -11,7 +11,11 @@ from typing import Any
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.messages import BaseMessage
-from langchain_core.prompts import PromptTemplate
+from langchain_core.prompts import (
+    FewShotChatMessagePromptTemplate,
+    FewShotPromptTemplate,
+    PromptTemplate,
+)
 from langchain_core.runnables import Runnable
 from langchain_core.runnables.base import RunnableBindingBase
 from pydantic import BaseModel
@@ -19,6 +23,7 @@ from pydantic import BaseModel
 from langchain_icat.journal.model_options import model_options
 from langchain_icat.journal.model_settings import model_settings
 from langchain_icat.journal.saved_values import digest
+from langchain_icat.selectors.base import StoreSelector
 
 # A longer list is data, not an application's parts.
 _MOST_PARTS = 100
@@ -28,7 +33,12 @@ _MOST_LEVELS = 16
 def app_settings(app: object, into_functions: bool = False) -> dict[str, Any]:
     """Return the models, prompts and selectors that a Runnable is made of."""
     parts = list(_parts(app, into_functions, set()))
-    prompts = [part.template for part in parts if isinstance(part, PromptTemplate)]
+    prompts: list[Any] = [part.template for part in parts if isinstance(part, PromptTemplate)]
+    prompts += [
+        (part.prefix, part.suffix) for part in parts if isinstance(part, FewShotPromptTemplate)
+    ]
+    few_shot = FewShotPromptTemplate | FewShotChatMessagePromptTemplate
+    prompts += [part.examples for part in parts if isinstance(part, few_shot)]
     prompts += [part.content for part in parts if isinstance(part, BaseMessage)]
     models = list(filter(_is_model, parts))
     return {
@@ -101,4 +111,10 @@ def _is_model(thing: object) -> bool:
 
 
 def _selector(selector: BaseExampleSelector) -> str:
-    return f"{type(selector).__name__}(k={getattr(selector, 'k', None)})"
+    pool = getattr(selector, "examples", None)
+    if isinstance(selector, StoreSelector):
+        pool = selector.store.get_examples()
+    examples = sorted(map(digest, pool)) if isinstance(pool, list) else None
+    options = {name: getattr(selector, name, None) for name in ("filter", "max_distance", "seed")}
+    k = getattr(selector, "k", None)
+    return f"{type(selector).__name__}(k={k}, pool and options {digest([examples, options])})"

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from langchain_icat.datasets import EvaluationQuestion, load_questions
@@ -12,13 +12,15 @@ from langchain_icat.datasets.columns import column_name
 from langchain_icat.datasets.loading import load_rows
 from langchain_icat.datasets.questions import number_text
 from langchain_icat.examples import fields
+from langchain_icat.examples.record import read_example
+from langchain_icat.examples.turns import USER, read_turns, transcript
 from langchain_icat.examples.values import as_text, json_text
 
 Cases = str | os.PathLike[str] | Iterable[Mapping[str, Any] | EvaluationQuestion | Sequence[Any]]
 
 # These give the answer away, but are not the answer.
 _HINT_KEYS = (*fields.REASONING_KEYS, "aliases", "value")
-_NEVER_OUTPUTS = ("id", "context", "choices", "passages", *fields.METADATA_KEYS, *_HINT_KEYS)
+_NEVER_OUTPUTS = ("passages", *fields.CONTEXT_KEYS, *fields.METADATA_KEYS, *_HINT_KEYS)
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,17 @@ class Case:
         return deepcopy({k: v for k, v in self.values.items() if k not in self.output_keys})
 
 
-def question_case(question: EvaluationQuestion) -> Case:
-    """Return a question as a case, without the fields that it leaves empty."""
+def question_case(question: EvaluationQuestion, row: Mapping[str, Any] | None = None) -> Case:
+    """Return a question as a case, with its filled fields and the others of its `row`."""
     values = {
-        **asdict(question),
+        **vars(question),
         "aliases": list(question.aliases),
         "choices": list(question.choices),
         # Which passages support the answer is gold data too.
         "passages": [{"title": p.title, "text": p.text} for p in question.passages],
     }
     filled = {key: value for key, value in values.items() if value not in (None, "", [])}
-    return Case(filled, ("answer", "aliases", "value"), question)
+    return Case({**(row or {}), **filled}, ("answer", "aliases", "value"), question)
 
 
 def read_cases(source: Cases, output_keys: Sequence[str] | None) -> list[Case]:
@@ -93,6 +95,7 @@ def _case(row: object, named: Sequence[str] | None, number: int) -> Case:
             f"Case {number} is {row!r:.60}. Give a dict of its inputs and its right output."
         )
     if named is None:
+        row = _without_reply(row)
         keys = _evident_output_keys(row, number)
     else:
         keys = [field_named(key, row, f"Case {number}") for key in named]
@@ -101,11 +104,23 @@ def _case(row: object, named: Sequence[str] | None, number: int) -> Case:
     return Case(row, keys, _gold(row, keys))
 
 
+def _without_reply(row: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Move the reply that ends a conversation to `answer`, where no application sees it."""
+    for key in ("messages", "conversations"):
+        messages = row.get(key)
+        if isinstance(messages, list) and not fields.first_key(row, fields.ANSWER_KEYS):
+            users = [USER in (turn.speaker for turn in read_turns([each])) for each in messages]
+            if any(users) and not users[-1]:
+                end = len(users) - users[::-1].index(True)
+                return {**row, key: messages[:end], "answer": read_example({key: messages}).output}
+    return row
+
+
 def _evident_output_keys(row: Mapping[str, Any], number: int) -> list[str]:
     hints = [key for key in _HINT_KEYS if key in row]
     if usual := [key for key in (*fields.ANSWER_KEYS, "outputs") if key in row]:
         return [*usual[:1], *hints, *usual[1:]]
-    asking = fields.input_keys_of(row, ["text", "prompt"])
+    asking = fields.input_keys_of(row, ["text", "prompt", "messages"])
     others = [key for key in row if key not in (*asking, *_NEVER_OUTPUTS)]
     if len(others) > 1:
         raise ValueError(
@@ -126,11 +141,15 @@ def _gold(row: Mapping[str, Any], output_keys: Sequence[str]) -> EvaluationQuest
     is_several = keys == ["answer"] and _strings(answer)
     first, *aliases = [*(is_several or [answer]), *_strings(row.get("aliases"))]
     unasked = (*output_keys, "context", "choices")
-    shown = {key: as_text(value) for key, value in row.items() if key not in unasked}
+    shown = {
+        key: transcript(read_turns(value)) or as_text(value)
+        for key, value in row.items()
+        if key not in unasked
+    }
     lines = [f"{key}: {text}" if len(shown) > 1 else text for key, text in shown.items()]
     asking = fields.input_keys_of(shown)
     return EvaluationQuestion(
-        question=shown[asking[0]] if asking else "\n".join(lines),
+        question="\n".join([shown[key] for key in asking] or lines),
         answer=value_text(first),
         aliases=tuple(aliases),
         context=as_text(row.get("context")),

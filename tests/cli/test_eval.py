@@ -72,11 +72,13 @@ def test_the_same_command_resumes(icat, command, provider, stop, status):
 def test_a_pool_with_any_columns_and_a_metric_from_a_file(icat, served, provider, tmp_path):
     rows = "".join(f"Give {n},SELECT {n}\n" for n in range(10))
     (tmp_path / "pool.csv").write_text(f"Request,SQL Text\n{rows}")
-    (tmp_path / "own.py").write_text("def length(case, answer):\n    return len(answer)\n")
+    (tmp_path / "own.py").write_text(
+        "def length(case, answer):\n    return len(case['sql_text'])\n"
+    )
     provider.replies = [lambda request: f"select {request['messages'][-1]['content'][-1]};"]
     keys = ["--input-key", "Request", "--output-key", "SQL Text"]
     command = ["eval", "--pool", "pool.csv", *served, *keys, "--methods", "knn", "--out", "run"]
     assert "2/2    100.0%" in icat(*command, "--metric", "exact-match").stdout
-    assert "9 to 9" in icat(*command, "--metric", "own.py:length").stdout
+    assert "8 to 8" in icat(*command, "--metric", "own.py:length").stdout
     assert "no function 'size'" in icat(*command, "--metric", "own.py:size", status=2).stderr
     assert len(provider.requests) == 2

@@ -11,10 +11,11 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
 from pydantic import BaseModel
 
+from langchain_icat import KNNExampleSelector, create_icat_chain
 from langchain_icat.datasets import load_questions
 from langchain_icat.evaluation import compare, evaluate
 from langchain_icat.records import ICATResult
-from tests.evaluation.support import TARGET, SettableModel, adding_model
+from tests.evaluation.support import POOL, TARGET, SettableModel, adding_model
 from tests.stand_ins.scripted import scripted
 
 CASES = [{"question": f"Give {n}", "n": n, "sql": f"SELECT {n}"} for n in range(12)]
@@ -74,6 +75,12 @@ def test_an_app_sees_no_gold_and_cannot_change_a_case():
     first, second = recording(lambda case: case["tags"].append(1)), recording(str)
     compare({"first": first, "second": second}, cases, concurrency=1)
     assert second.calls == [{"question": "Q", "tags": []}]
+
+
+def test_the_reply_that_ends_a_conversation_is_its_gold():
+    app = recording(lambda case: "Hello")
+    summary = compare({"a": app}, [{"messages": [("user", "Hi"), ("assistant", "hello!")]}])
+    assert (accuracies(summary), app.calls) == ([1], [{"messages": [("user", "Hi")]}])
 
 
 def test_a_metric_may_use_the_callers_database(run):
@@ -160,6 +167,17 @@ def test_another_model_prompt_or_set_of_cases_is_refused(run):
         run({"a": app(prompt=ChatPromptTemplate([("human", "SQL: {question}")]))})
     with pytest.raises(ValueError, match="target was"):
         run({"a": app()}, CASES[1:])
+
+
+def test_another_pool_or_k_is_refused(run):
+    def app(pool=POOL, k=2):
+        return create_icat_chain(scripted(), KNNExampleSelector.from_examples(pool, k=k))
+
+    for _ in range(2):
+        run({"a": app()}, limit=1)
+    for other in (app(k=3), app(POOL[1:])):
+        with pytest.raises(ValueError, match="selector was"):
+            run({"a": other}, limit=1)
 
 
 def test_async_apps_share_one_loop_and_have_their_tokens_counted(run):

@@ -79,6 +79,12 @@ def test_another_metric_costs_no_request(run):
     assert len(model.prompts) == 1
 
 
+def test_a_metric_gets_every_column(run):
+    target = [{**TARGET[0], "weight": 3}]
+    figures = run(target, adding_model(), pool=POOL, metric=lambda case, _: case["weight"])
+    assert figures["accuracy"] == 3
+
+
 def test_another_prompt_or_instruction_is_refused(run):
     run(TARGET[:1], adding_model(), pool=POOL)
     for change in ({"prompt": "plain"}, {"instruction": "Add."}):
