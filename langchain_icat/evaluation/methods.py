@@ -17,6 +17,7 @@ from langchain_icat.selectors.cosine import KNNExampleSelector, MMRExampleSelect
 from langchain_icat.selectors.ftd import FTDExampleSelector
 from langchain_icat.selectors.random import RandomExampleSelector
 from langchain_icat.selectors.static import StaticExampleSelector
+from langchain_icat.selectors.tuned import TunedExampleSelector
 
 # Auto-CoT clusters at most so many of the target's questions.
 _MAX_CLUSTERED = 1000
@@ -50,6 +51,8 @@ def _selecting(
 ) -> SelectionFactory:
     def make(experiment: Experiment, name: str, _: Reasoner) -> Selection:
         selector = experiment.selector(kind, name, exclude_question=True, **options(experiment))
+        if isinstance(selector, TunedExampleSelector):
+            selector.tune()
 
         def select(question: str, count: int = experiment.k) -> list[ScoredExample]:
             found = selector.select_with_scores(question, k=count)
@@ -91,6 +94,7 @@ METHODS = {
     "knn": Method(_selecting(KNNExampleSelector)),
     "mmr": Method(_selecting(MMRExampleSelector)),
     "ftd": Method(_selecting(FTDExampleSelector)),
+    "tuned": Method(_selecting(TunedExampleSelector, lambda d: {"seed": d.seed})),
     "grounded": Method(_selecting(FTDExampleSelector), is_grounded=True),
 }
 

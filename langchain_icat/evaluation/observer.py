@@ -14,8 +14,7 @@ from langchain_core.runnables.config import merge_configs
 from langchain_icat.chains.arriving_reply import token_usage
 from langchain_icat.journal.saved_values import as_json
 from langchain_icat.records import ICATResult, ScoredExample
-
-SELECTION_TAG = "icat:selection"
+from langchain_icat.selectors.tracing import SELECTION_TAG
 
 
 class Observer(BaseCallbackHandler):

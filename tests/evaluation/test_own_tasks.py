@@ -79,6 +79,15 @@ def test_another_metric_costs_no_request(run):
     assert len(model.prompts) == 1
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning:langchain_icat.evaluation.methods")
+def test_tuning_never_sees_a_case(run):
+    model = scripted(router)
+    with pytest.warns(UserWarning, match="3 of the pool's 10 examples"):
+        run(TICKETS[:3], model, pool=TICKETS, methods=["knn", "tuned"], k=10, **KEYS)
+    assert [len(prompt) for prompt in model.prompts] == [2 + 2 * 7] * 6
+    assert estimate_cost(TICKETS, pool=TICKETS, **KEYS)["n"] == 2
+
+
 def test_a_metric_gets_every_column(run):
     target = [{**TARGET[0], "weight": 3}]
     figures = run(target, adding_model(), pool=POOL, metric=lambda case, _: case["weight"])

@@ -4,8 +4,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from langchain_icat.evaluation import evaluate
-from tests.evaluation.support import POOL, TARGET, adder, adding_model
+from langchain_icat import KNNExampleSelector, create_few_shot_prompt
+from langchain_icat.evaluation import compare, evaluate
+from tests.evaluation.support import POOL, TARGET, adder, adding_model, asked_number
 from tests.stand_ins.scripted import scripted
 
 MARKUP = "</pre></script><img src=x onerror='document.title=1'>{{ 7 * 7 }}"
@@ -55,6 +56,8 @@ def test_the_papers_figures_stand_beside_one_of_its_targets(open_report, tmp_pat
     (tmp_path / "svamp.json").write_text(json.dumps([{**record, "Equation": "2+2", "Type": "A"}]))
     page = open_report(tmp_path / "svamp.json", adding_model())
     assert page.locator("#plot .paper").all_text_contents()[::2] == ["Paper: 80.7%", "Paper: 75.4%"]
+    page.set_viewport_size({"width": 1200, "height": 800})
+    assert page.locator(".wide").evaluate("box => box.scrollWidth - box.clientWidth") == 0
 
 
 def test_markup_from_questions_examples_replies_and_errors_stays_text(open_report):
@@ -69,3 +72,24 @@ def test_markup_from_questions_examples_replies_and_errors_stays_text(open_repor
     assert page.locator(".trial").count() == 3
     assert page.locator("pre").count() > 3
     assert all(MARKUP in text for text in page.locator(".trial, pre").all_text_contents())
+
+
+def test_differing_cases_come_first_with_their_examples(browser, tmp_path):
+    def app(k):
+        def reply(messages):
+            n = asked_number(messages[-1].text)
+            return str(0 if (n, k) == (9, 1) else 2 * n)
+
+        return create_few_shot_prompt(KNNExampleSelector.from_examples(POOL, k=k)) | scripted(reply)
+
+    compare({"one": app(1), MARKUP: app(3)}, TARGET, out=tmp_path)
+    page = browser.new_page(offline=True)
+    page.goto((tmp_path / "report.html").as_uri())
+    first = page.locator(".question").first
+    assert first.locator("h3").text_content() == "What is 9 plus 9?"
+    assert [text.count("times 3?") for text in first.locator(".trial").all_text_contents()] == [
+        1,
+        3,
+    ]
+    assert MARKUP in page.locator(".pair:visible").text_content()
+    assert page.locator("img").count() == 0
