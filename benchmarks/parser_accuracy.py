@@ -132,7 +132,9 @@ def score(path, show=False):
             continue
         try:
             answer = parse_reply(reply).answer
-            outcome = "right" if gives(answer, expected, record) else "wrong"
+            # A source's own reading may carry a remark that the gold answer lacks.
+            is_right = any(gives(answer, each, record) for each in (expected, record["gold"]))
+            outcome = "right" if is_right else "wrong"
         except OutputParserException:
             answer, outcome = None, "refused"
         counts.update(("counted", outcome))
