@@ -15,7 +15,7 @@ class BM25:
     """An index of texts. Rarity is Lucene's, which is never negative."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        counts = [Counter(_terms(text)) for text in texts]
+        counts = [Counter(words(text)) for text in texts]
         lengths = np.array([count.total() for count in counts], dtype=np.float64)
         self._damping = _K1 * (1 - _B + _B * lengths * len(texts) / max(lengths.sum(), 1))
         postings = defaultdict(list)
@@ -27,13 +27,9 @@ class BM25:
     def scores(self, question: str) -> NDArray[np.float64]:
         """Return each text's score: higher is nearer, and 0 shares no word."""
         scores = np.zeros(len(self._damping))
-        for term in _terms(question):
+        for term in words(question):
             if term in self._postings:
                 positions, times = self._postings[term]
                 rarity = np.log((len(scores) + 1) / (len(positions) + 0.5))
                 scores[positions] += rarity * times * (_K1 + 1) / (times + self._damping[positions])
         return scores
-
-
-def _terms(text: str) -> list[str]:
-    return [word for word in words(text) if word[0].isalnum()]

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from langchain_icat.tuning.forms import form_terms
+from langchain_icat.tuning.reading import Reading
 from langchain_icat.tuning.report import Method, TuningReport
-from langchain_icat.tuning.space import Floats, Space
-from langchain_icat.tuning.terms import Vocabulary
+from langchain_icat.tuning.space import Space
+from langchain_icat.tuning.terms import Floats
 
 _HEADER = b"icat-tuning 0\n"
 
@@ -23,7 +25,7 @@ class Tuning:
     report: TuningReport
     space: Space | None = None
 
-    candidates = 48
+    candidates = 32
     """How many of the nearest examples `arrange` wants to see."""
 
     @property
@@ -48,8 +50,12 @@ class Tuning:
         """
         if self.space is None:
             raise ValueError(f"Nothing was learned, so select by {self.method}. {self.reason}")
-        rows = zip(texts, encoded, outputs or [""] * len(texts), strict=True)
-        return np.array([self.space.vector(*row) for row in rows], dtype=np.float32)
+        rows = np.empty((len(texts), self.space.dimensions), dtype=np.float32)
+        known = [""] * len(texts) if outputs is None else outputs
+        for row, text, tokens, output in zip(rows, texts, encoded, known, strict=True):
+            terms = form_terms(text, output) if output.strip() else []
+            row[:] = self.space.vector(Reading.of(text, tokens), terms)
+        return rows
 
     def arrange(
         self, question: str, inputs: Sequence[str], outputs: Sequence[str], distances: ArrayLike
@@ -60,13 +66,11 @@ class Tuning:
 
     def to_bytes(self) -> bytes:
         """Return the tuning as JSON and arrays of numbers, under a version and a checksum."""
-        fields, arrays = {"report": self.report.as_dict()}, {}
-        if space := self.space:
-            fields["terms"] = {"input": space.input_terms.terms, "form": space.form_terms.terms}
-            arrays = space.arrays
+        terms, arrays = self.space.parts() if self.space else ({}, {})
+        fields = {"report": self.report.as_dict(), "terms": terms}
         file = io.BytesIO()
         text = np.frombuffer(json.dumps(fields).encode(), dtype=np.uint8)
-        np.savez(file, allow_pickle=False, fields=text, **arrays)
+        np.savez_compressed(file, allow_pickle=False, fields=text, **arrays)
         return _HEADER + hashlib.sha256(file.getvalue()).digest() + file.getvalue()
 
     @classmethod
@@ -78,7 +82,4 @@ class Tuning:
         arrays = dict(np.load(io.BytesIO(body), allow_pickle=False))
         fields = json.loads(arrays.pop("fields").tobytes())
         report = TuningReport.from_dict(fields["report"])
-        if not arrays:
-            return cls(report)
-        terms = fields["terms"]
-        return cls(report, Space(Vocabulary(terms["input"]), Vocabulary(terms["form"]), arrays))
+        return cls(report, Space.from_parts(fields["terms"], arrays) if arrays else None)

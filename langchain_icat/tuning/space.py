@@ -1,76 +1,124 @@
 """A space in which a question lies near the examples whose output has the form that it needs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_icat.tuning.forms import all_form_terms, form_terms
-from langchain_icat.tuning.terms import (
-    Vocabulary,
-    singles_and_pairs,
-    unit,
-    without_numbers,
-    words,
-)
+from langchain_icat.tuning.forms import Forms
+from langchain_icat.tuning.reading import Reading
+from langchain_icat.tuning.terms import Floats, Vocabulary, unit
 
-Floats = NDArray[np.float32]
-_FORM_AXES = 128
-_RIDGE = 0.6
-_MEANING = 0.3
+# The share of a distance that is plain meaning. It orders the examples of one form, and finds
+# those of a form that was added after tuning.
+_MEANING_SHARE = 0.15
+_MAP_PARTS = ("levels", "scales", "offset")
 
 
-@dataclass(frozen=True)
-class Space:
-    input_terms: Vocabulary
-    form_terms: Vocabulary
-    arrays: dict[str, Floats]
+@dataclass(frozen=True, eq=False)
+class LinearMap:
+    """A matrix in eight bits with a scale for each row, and an offset."""
+
+    levels: NDArray[np.int8]
+    scales: Floats
+    offset: Floats
 
     @classmethod
-    def fit(
-        cls, texts: Sequence[str], encoded: Sequence[Floats], outputs: Sequence[str]
-    ) -> "Space":
-        forms = all_form_terms(texts, outputs)
-        form_vocabulary = Vocabulary.common(forms, 2, 4000)
-        rows = unit(form_vocabulary.matrix(forms))
-        form_mean = rows.mean(axis=0)
-        rows -= form_mean
-        axes = rows.T @ np.random.default_rng(0).normal(size=(len(rows), _FORM_AXES)).astype("f")
-        axes = np.linalg.qr(rows.T @ (rows @ axes)).Q
-        targets = unit(rows @ axes)
-        pooled = np.array([_pooled(tokens) for tokens in encoded])
-        mean, deviation = pooled.mean(axis=0), pooled.std(axis=0) + 1e-3
-        terms = [_input_terms(text) for text in texts]
-        vocabulary = Vocabulary.common(terms, 2, 4000)
-        features = np.hstack([unit((pooled - mean) / deviation), unit(vocabulary.matrix(terms))])
-        gram = features @ features.T + _RIDGE * np.eye(len(texts), dtype=np.float32)
-        weights = features.T @ np.linalg.solve(gram, targets)
-        arrays = {
-            "mean": mean,
-            "deviation": deviation,
-            "weights": weights,
-            "form_mean": form_mean @ axes,
-            "axes": axes,
+    def centred(cls, matrix: Floats, centre: Floats) -> "LinearMap":
+        """Return the map x ↦ (x − centre) · matrix."""
+        scales = np.maximum(np.abs(matrix).max(axis=1, initial=0), 1e-12) / 127
+        levels = np.rint(matrix / scales[:, None]).astype(np.int8)
+        return cls(levels, scales, -(centre * scales) @ levels)
+
+    @cached_property
+    def matrix(self) -> Floats:
+        return self.levels * self.scales[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Turns a reading into features: a dense part, then ones in the columns of its terms.
+
+    The means, the deviations and the terms each have unit length.
+    """
+
+    vocabulary: Vocabulary
+    centre: Floats
+    spread: Floats
+
+    def dense(self, reading: Reading) -> Floats:
+        if reading.moments.shape != self.centre.shape:
+            raise ValueError(
+                f"The encoder gives {reading.moments.shape[1]} numbers a token, but the tuning "
+                f"was made with {self.centre.shape[1]}. Use that encoder, or tune again."
+            )
+        return unit((reading.moments - self.centre) / self.spread).ravel()
+
+    def sparse(self, reading: Reading) -> tuple[NDArray[np.intp], Floats]:
+        columns = self.vocabulary.columns(reading.terms)
+        return columns, unit(np.ones(len(columns), dtype=np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Places a text by its form and its meaning, on the unit sphere.
+
+    Attributes:
+        predict: From the features of an input to the form that its output is likely to have.
+        describe: From the terms of an output to its form.
+        common_meaning: What the pool's inputs share, which tells none from another.
+    """
+
+    inputs: Inputs
+    forms: Forms
+    predict: LinearMap
+    describe: LinearMap
+    common_meaning: Floats
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.predict.offset) + len(self.common_meaning)
+
+    def vector(self, reading: Reading, form_terms: Sequence[str] = ()) -> Floats:
+        """Place a question or, given the terms of its output, an example."""
+        dense = self.inputs.dense(reading)
+        columns, values = self.inputs.sparse(reading)
+        weights = self.predict.matrix
+        form = dense @ weights[: len(dense)] + values @ weights[len(dense) + columns]
+        form = unit(form + self.predict.offset)
+        columns, values = self.forms.row(form_terms)
+        if len(columns):
+            own = values @ self.describe.matrix[columns] + self.describe.offset
+            # An output unlike those that were learned from, such as a new label, says little.
+            form = unit(form + (len(columns) / len(set(form_terms))) ** 2 * unit(own))
+        meaning = unit(reading.meaning - self.common_meaning)
+        return np.concatenate([(1 - _MEANING_SHARE) ** 0.5 * form, _MEANING_SHARE**0.5 * meaning])
+
+    def parts(self) -> tuple[dict[str, list[str]], dict[str, NDArray[Any]]]:
+        """Return the space as lists of terms and arrays, which `from_parts` takes."""
+        terms = {"inputs": self.inputs.vocabulary.terms, "forms": self.forms.vocabulary.terms}
+        arrays: dict[str, NDArray[Any]] = {
+            "centre": self.inputs.centre,
+            "spread": self.inputs.spread,
+            "form_weights": self.forms.weights,
+            "common_meaning": self.common_meaning,
         }
-        return cls(vocabulary, form_vocabulary, arrays)
+        for name, each in (("predict", self.predict), ("describe", self.describe)):
+            arrays |= {f"{name}_{part}": getattr(each, part) for part in _MAP_PARTS}
+        return terms, arrays
 
-    def vector(self, text: str, tokens: Floats, output: str = "") -> Floats:
-        a = self.arrays
-        dense = unit((_pooled(tokens) - a["mean"]) / a["deviation"])
-        columns = self.input_terms.columns(_input_terms(text)) + len(dense)
-        form = dense @ a["weights"][: len(dense)]
-        form = unit(form + a["weights"][columns].sum(axis=0) / max(len(columns), 1) ** 0.5)
-        if output.strip():
-            columns = self.form_terms.columns(form_terms(text, output))
-            own = a["axes"][columns].sum(axis=0) / max(len(columns), 1) ** 0.5 - a["form_mean"]
-            form = unit(form + 2 * unit(own))
-        return np.concatenate([form, _MEANING * unit(tokens[:, -1].mean(axis=0))[:768]])
-
-
-def _pooled(tokens: Floats) -> Floats:
-    return np.concatenate([tokens.mean(axis=0), tokens.max(axis=0)], axis=None)
-
-
-def _input_terms(text: str) -> list[str]:
-    return singles_and_pairs(without_numbers(words(text)))
+    @classmethod
+    def from_parts(
+        cls, terms: Mapping[str, list[str]], arrays: Mapping[str, NDArray[Any]]
+    ) -> "Space":
+        """Undo `parts`."""
+        return cls(
+            Inputs(Vocabulary(terms["inputs"]), arrays["centre"], arrays["spread"]),
+            Forms(terms["forms"], arrays["form_weights"]),
+            LinearMap(*(arrays[f"predict_{part}"] for part in _MAP_PARTS)),
+            LinearMap(*(arrays[f"describe_{part}"] for part in _MAP_PARTS)),
+            arrays["common_meaning"],
+        )
