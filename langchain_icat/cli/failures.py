@@ -9,7 +9,7 @@ _BY_STATUS = {
     403: "The provider refused the request. Check that your key may use this model.",
     404: "The server has no such model or address. Check --model and --base-url.",
     429: "The provider's rate limit or quota is reached. Wait, and try again.",
-}
+} | dict.fromkeys((500, 502, 503, 504, 529), "The provider is down or overloaded. Try again later.")
 
 
 def explain(error: BaseException) -> str:
@@ -24,7 +24,7 @@ def explain(error: BaseException) -> str:
             url = cause.request.url
             server = f"{url.scheme}://{url.netloc.decode()}"
             return (
-                f"Cannot reach the server at {server} ({cause or type(cause).__name__}). "
+                f"Cannot reach the server at {server} ({str(cause) or type(cause).__name__}). "
                 "Check that it is running, and check --base-url."
             )
     status = getattr(error, "status_code", None)

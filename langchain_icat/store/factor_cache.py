@@ -12,7 +12,7 @@ from langchain_icat.frechet.packed import PackedGaussian
 
 # Part of the file's name: raise it when fitting or packing changes, and old files go unread.
 _LAYOUT = 1
-_BUSY_SECONDS = 30
+_BUSY_SECONDS = 5
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
 
@@ -24,10 +24,11 @@ class FactorCache:
 
     def __init__(self, folder: Path, fingerprint: str) -> None:
         self._path = folder / f"{fingerprint}.{_LAYOUT}.sqlite"
+        self._is_stuck = False
 
     def get(self, texts: Sequence[str]) -> dict[str, PackedGaussian]:
         """Return the Gaussians that the cache has, by text."""
-        with suppress(sqlite3.Error, OSError), self._dropping_if_damaged():
+        with suppress(sqlite3.Error, OSError), self._minding_faults():
             return self._read(texts)
         return {}
 
@@ -37,7 +38,7 @@ class FactorCache:
         rows = [(key, _checksum(key, data), data) for key, data in packed.items()]
         with self._warning_on_failure():
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._dropping_if_damaged():
+            with self._minding_faults():
                 self._write(rows)
                 return
             self._write(rows)
@@ -61,17 +62,21 @@ class FactorCache:
             database.execute("PRAGMA page_size = 16384")
             database.execute("CREATE TABLE IF NOT EXISTS factors (key BLOB PRIMARY KEY, crc, data)")
             database.executemany("INSERT OR REPLACE INTO factors VALUES (?, ?, ?)", rows)
+        self._is_stuck = False
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         address = f"{self._path.absolute().as_uri()}?mode={mode}"
-        return sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS)
+        return sqlite3.connect(address, uri=True, timeout=0 if self._is_stuck else _BUSY_SECONDS)
 
     @contextmanager
-    def _dropping_if_damaged(self) -> Iterator[None]:
+    def _minding_faults(self) -> Iterator[None]:
+        """Drop a damaged file. Wait only once for a process that keeps the file locked."""
         try:
             yield
         except sqlite3.DatabaseError as error:
-            if not getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").startswith(_DAMAGED):
+            fault = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+            self._is_stuck |= fault.startswith("SQLITE_BUSY")
+            if not fault.startswith(_DAMAGED):
                 raise
             self._path.unlink(missing_ok=True)
 

@@ -21,7 +21,7 @@ from langchain_icat.environment.locks import ProcessLock
 from langchain_icat.store.private_copy import PrivateCopy, is_at_rest
 from langchain_icat.store.side_process import SideProcess, Turn, serve
 from langchain_icat.store.time_limit import time_limit
-from langchain_icat.store.write_note import DATABASE, WriteNote, lost_index_flag
+from langchain_icat.store.write_note import DATABASE, WriteNote
 
 EMBEDDED_API = "chromadb.api.rust.RustBindingsAPI"
 _LOCK = "icat.lock"
@@ -59,10 +59,6 @@ class Folder:
     def last_write(self) -> str:
         """Return a text that changes with every write by any process."""
         return self._note.mark()
-
-    def lost_index_flag(self, collection: str) -> Path:
-        """Return the file that exists while a collection's vectors need writing again."""
-        return lost_index_flag(self.path, collection)
 
     @contextmanager
     def turn(self, writing_to: str | None = None, *, repairs: bool = False) -> Iterator[Turn]:

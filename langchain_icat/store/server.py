@@ -1,5 +1,6 @@
 """A Chroma client of the user's, with a time limit and with connections of this process's own."""
 
+import inspect
 import os
 import threading
 import warnings
@@ -32,6 +33,12 @@ class Server:
     """Lends out a client, which is usually a server's but may be embedded."""
 
     def __init__(self, client: "ClientAPI") -> None:
+        opener = getattr(client, "get_collection", None)
+        if opener is None or inspect.iscoroutinefunction(opener):
+            raise TypeError(
+                f"client= got a {type(client).__name__}. Give it a synchronous Chroma client, "
+                "such as chromadb.HttpClient(host='localhost', port=8000)."
+            )
         settings = client.get_settings()
         self.is_cloud = "trychroma.com" in str(settings.chroma_server_host) or (
             # Only `CloudClient` sets this.
@@ -86,8 +93,10 @@ def connect(address: str) -> "ClientAPI":
     """Return a client of the server at a URL. Chroma alone would wait for it without limit."""
     import chromadb
 
-    # Chroma refuses an address that differs from one in the environment.
-    settings = chromadb.Settings(chroma_server_host=None, chroma_server_http_port=None)
+    # Chroma would otherwise read these from the environment, and refuse the address.
+    settings = chromadb.Settings(
+        chroma_server_host=None, chroma_server_http_port=None, chroma_db_impl=None
+    )
     with explaining(f"connect to {without_password(address)}", on_server=True):
         return _in_time(lambda: chromadb.HttpClient(urlsplit(address).geturl(), settings=settings))
 

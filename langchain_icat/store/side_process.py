@@ -5,6 +5,7 @@ child even a new client waits for them for ever.
 """
 
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 _CLIENT = 0
+_START_SECONDS = 30
 
 
 class Turn(NamedTuple):
@@ -79,9 +81,9 @@ class SideProcess:
 
     def _ask(self, seconds: float, *request: Any) -> Any:
         try:
-            self._requests.send(request)
-            if not self._replies.poll(seconds):
-                raise TimeoutError(f"no answer in {seconds:g} seconds")
+            self._requests.send((seconds, *request))
+            if not self._replies.poll(seconds + _START_SECONDS):
+                raise TimeoutError("it did not answer")
             result, error = self._replies.recv()
         except BaseException as failure:
             # A late reply would be taken for the next request's. Ending it also frees the folder.
@@ -89,7 +91,8 @@ class SideProcess:
             self._process.wait()
             if isinstance(failure, EOFError | OSError):
                 raise ChildProcessError(
-                    f"the process that runs Chroma for this forked one failed ({failure!r})"
+                    "the process that runs Chroma for this forked one failed or ran out of "
+                    "time. It starts anew, so repeat the call"
                 ) from failure
             raise
         if error:
@@ -122,6 +125,9 @@ class _Host:
         self._turn = ExitStack()
         self._objects: list[Any] = []
 
+    def has_turn(self) -> bool:
+        return bool(self._objects)
+
     def enter(self, *arguments: Any) -> Path | None:
         turn = self._turn.enter_context(self._attempt(*arguments))
         if turn is None:
@@ -153,12 +159,17 @@ def serve(attempt: Callable[..., AbstractContextManager[Turn | None]]) -> None:
     """Answer the `SideProcess` that started this process, until it goes away."""
     requests, replies = (Connection(int(end)) for end in sys.argv[-2:])
     host = _Host(attempt)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
     with suppress(EOFError, BrokenPipeError):
         while True:
-            name, *arguments = requests.recv()
+            seconds, name, *arguments = requests.recv()
+            # If the asker is stopped in the middle of a turn, ending here frees the folder.
+            signal.setitimer(signal.ITIMER_REAL, seconds)
             try:
                 reply: tuple[Any, Exception | None] = getattr(host, name)(*arguments), None
             except Exception as error:
                 reply = None, error
+            if not host.has_turn():
+                signal.setitimer(signal.ITIMER_REAL, 0)
             replies.send(reply)
     host.leave(has_failed=True)

@@ -1,9 +1,12 @@
 """A real `chroma run` on loopback."""
 
+import os
+import signal
 import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -41,6 +44,15 @@ class ChromaServer:
     def kill(self):
         self._process.kill()
         self._process.wait()
+
+    @contextmanager
+    def frozen(self):
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitpid(self._process.pid, os.WUNTRACED)
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def client(self):
         import chromadb

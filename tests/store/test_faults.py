@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from langchain_icat import ChromaExampleStore, FTDExampleSelector
-from langchain_icat.store import folder
+from langchain_icat.store import folder, write_note
 from tests.stand_ins.chroma_server import ChromaServer
 from tests.stand_ins.scripted import QUESTION, CountingEncoder
 from tests.store.support import (
@@ -71,6 +71,47 @@ def test_an_index_that_was_half_saved_is_rebuilt(tmp_path, name):
     assert numbers_in(store) == list(range(1300))
     assert [nearest_number(store, n, shortlist=50) for n in (0, 700, 1299)] == [0, 700, 1299]
     assert word_store(tmp_path).get_examples() == numbered(0, 1300)
+
+
+def cut_a_write_short(path):
+    """Return the vector index's folder, after a write that touched it and did not finish."""
+    store = word_store(path)
+    store.add_examples(numbered(0, 20))
+    [header] = path.glob("*/header.bin")
+    with pytest.raises(KeyboardInterrupt), store._chroma.collection("write to", writes=True):
+        header.touch()
+        raise KeyboardInterrupt
+    return header.parent
+
+
+def files_in(index):
+    return {file.name: file.read_bytes() for file in index.iterdir()}
+
+
+def test_recovery_deletes_nothing(tmp_path):
+    before = files_in(cut_a_write_short(tmp_path))
+    assert nearest_number(word_store(tmp_path), 7, shortlist=5) == 7
+    assert files_in(*tmp_path.glob("icat.set-aside-*")) == before
+
+
+CHANGES_IN_CHROMA = {
+    "another table": "SELECT id, name FROM renamed_segments",
+    "ids that are paths": "SELECT '.', 'icat-examples' UNION SELECT 'factors', 'icat-examples'",
+    "another collection's index": "SELECT id, 'mine' FROM segments",
+    "rows beside the index": None,
+}
+
+
+@pytest.mark.parametrize("change", CHANGES_IN_CHROMA)
+def test_recovery_moves_nothing_that_it_does_not_know(tmp_path, monkeypatch, change):
+    index = cut_a_write_short(tmp_path)
+    if query := CHANGES_IN_CHROMA[change]:
+        monkeypatch.setattr(write_note, "_VECTOR_INDEXES", query)
+    else:
+        (index / "rows.parquet").write_text("rows")
+    before = set(tmp_path.rglob("*"))
+    assert numbers_in(word_store(tmp_path)) == list(range(20))
+    assert set(tmp_path.rglob("*")) == before
 
 
 def overwrite_the_middle(file):

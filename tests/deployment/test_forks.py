@@ -1,0 +1,99 @@
+"""Each scenario runs in a process of its own, as a fork of pytest's would copy its threads."""
+
+import os
+import threading
+import time
+
+import chromadb
+import psutil
+import pytest
+
+from tests.deployment.processes import fork, in_fork, stop_here
+from tests.store.support import in_child, nearest_number, numbered, numbers_in, word_store
+
+
+def fork_while_a_thread_has_the_folder(path):
+    store = word_store(path)
+    store.add_examples(numbered(0, 20))
+    client = chromadb.EphemeralClient()
+    embedded = word_store(client=client)
+    has_folder, has_forked = threading.Event(), threading.Event()
+
+    def hold():
+        with store._chroma.collection("read"):
+            has_folder.set()
+            has_forked.wait()
+
+    def work():
+        store.add_examples(numbered(20, 30))
+        anew = word_store(path)
+        with pytest.raises(ValueError, match="Cannot create the collection 'a b'"):
+            word_store(path, collection_name="a b")
+        for call in (embedded.count, lambda: word_store(client=client)):
+            with pytest.raises(OSError, match=r"forked.*the folder in place of client="):
+                call()
+        found = nearest_number(anew, 25, shortlist=5)
+        [side] = psutil.Process().children()
+        side.kill()
+        while side.status() != psutil.STATUS_ZOMBIE or side.num_threads() > 1:
+            time.sleep(0.01)
+        return found, numbers_in(anew)
+
+    threading.Thread(target=hold).start()
+    has_folder.wait()
+    _, result = fork(work)
+    has_forked.set()
+    return result(), nearest_number(store, 27, shortlist=5)
+
+
+def test_a_folder_works_on_both_sides_of_a_fork(tmp_path):
+    assert in_child(fork_while_a_thread_has_the_folder, tmp_path) == ((25, list(range(30))), 27)
+
+
+def write_while_a_forked_worker_is_stopped(path):
+    store = word_store(path)
+    store.add_examples(numbered(0, 3))
+
+    def work():
+        store.count()
+        os.environ["LANGCHAIN_ICAT_TIMEOUT"] = "1"
+        with pytest.raises(OSError, match="repeat"), store._chroma.collection("write", writes=True):
+            stop_here()
+        return True
+
+    pid, result = fork(work)
+    os.waitpid(pid, os.WUNTRACED)
+    try:
+        store.add_examples(numbered(3, 5))
+    finally:
+        psutil.Process(pid).resume()
+    return result(), numbers_in(store)
+
+
+def test_a_stopped_worker_loses_its_turn(tmp_path):
+    assert in_child(write_while_a_forked_worker_is_stopped, tmp_path) == (True, list(range(5)))
+
+
+def sockets_used_after_a_fork(port, name):
+    def local_ports():
+        return {each.laddr.port for each in psutil.Process().net_connections("tcp")}
+
+    def work(open_store):
+        inherited = local_ports()
+        return open_store().count(), len(local_ports() - inherited)
+
+    client = chromadb.HttpClient(host="127.0.0.1", port=port)
+    store = word_store(client=client, collection_name=name)
+    store.add_examples(numbered(0, 3))
+    return (
+        in_fork(lambda: work(lambda: store)),
+        in_fork(lambda: work(lambda: word_store(client=client, collection_name=name))),
+        store.count(),
+    )
+
+
+def test_a_child_never_talks_over_its_parents_socket(chroma_server, name):
+    inherited, anew, parent = in_child(sockets_used_after_a_fork, chroma_server.port, name)
+    assert (inherited[0], anew[0], parent) == (3, 3, 3)
+    assert inherited[1] > 0
+    assert anew[1] > 0

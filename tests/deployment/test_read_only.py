@@ -1,0 +1,162 @@
+"""Root may write anywhere, so each scenario gives up root first. `test_image` mounts instead."""
+
+import os
+import signal
+import tempfile
+import warnings
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from langchain_icat.cli.stores import Place
+from langchain_icat.store import folder
+from tests.store.support import (
+    PROCESSES,
+    in_child,
+    nearest_number,
+    numbered,
+    numbers_in,
+    word_store,
+)
+
+NOBODY = 65534
+
+
+@pytest.fixture
+def home():
+    """A folder that any user can enter, with a `tmp` that any user can write."""
+    with tempfile.TemporaryDirectory() as made:
+        Path(made).chmod(0o755)
+        Path(made, "tmp").mkdir()
+        Path(made, "tmp").chmod(0o777)
+        yield Path(made)
+
+
+@contextmanager
+def read_only(path):
+    everything = [path, *path.rglob("*")]
+    for each in everything:
+        each.chmod(0o555)
+    if is_root := os.geteuid() == 0:
+        os.seteuid(NOBODY)
+    try:
+        yield
+    finally:
+        if is_root:
+            os.seteuid(0)
+        for each in everything:
+            each.chmod(0o755)
+
+
+def build(home):
+    """Make a store, and with it every import that another user might not be allowed."""
+    tempfile.tempdir = str(home / "tmp")
+    store = word_store(home / "pool")
+    store.add_examples(numbered(0, 30))
+    assert nearest_number(store, 1) == nearest_number(store, 1, shortlist=5) == 1
+    return home / "pool"
+
+
+def contents(path):
+    return {file: file.read_bytes() for file in path.rglob("*") if file.is_file()}
+
+
+def read_and_try_to_write(home):
+    warnings.simplefilter("error", UserWarning)
+    path = build(home)
+    before = contents(path)
+    with read_only(path):
+        store = word_store(path)
+        assert nearest_number(store, 7) == nearest_number(store, 7, shortlist=5) == 7
+        assert Place(str(path)).collections() == ["icat-examples"]
+        warnings.filterwarnings("ignore", "Cannot write the cache")
+        [known] = store.add_examples(numbered(0, 1))
+        for write in (
+            lambda: store.add_examples(numbered(30, 31)),
+            lambda: store.delete([known]),
+            lambda: word_store(path, collection_name="another"),
+        ):
+            with pytest.raises(PermissionError, match=r"pool: the folder is read-only"):
+                write()
+        assert numbers_in(store) == list(range(30))
+    assert contents(path) == before
+    store.add_examples(numbered(30, 31))
+    assert list((home / "tmp").iterdir()) == []
+
+
+def test_a_read_only_store_is_read_and_a_write_says_why_not(home):
+    in_child(read_and_try_to_write, home)
+
+
+def follow_a_writer(home):
+    path = build(home)
+    reader = word_store(path)
+    with read_only(path):
+        assert reader.count() == 30
+    # A `Folder` of its own, as another process has.
+    with folder.Folder(path).turn("icat-examples") as turn:
+        turn.client.get_collection("icat-examples").delete(where={"field.n": {"$lt": 10.0}})
+    with read_only(path):
+        return reader.count(), len(list((home / "tmp").iterdir()))
+
+
+def test_a_reader_sees_what_another_user_writes(home):
+    assert in_child(follow_a_writer, home) == (20, 1)
+
+
+def read_a_half_saved_index(home):
+    folder._PATIENCE_SECONDS = 0.05
+    path = build(home)
+    store = word_store(path)
+    store.add_examples(numbered(30, 1100))
+    with pytest.raises(KeyboardInterrupt), store._chroma.collection("write to", writes=True):
+        os.truncate(*path.glob("*/index_metadata.pickle"), 10)
+        raise KeyboardInterrupt
+    with read_only(path):
+        return [nearest_number(store, n, shortlist=50) for n in (0, 500, 1099)]
+
+
+def test_an_index_that_was_baked_half_saved_is_rebuilt_in_the_copy(home):
+    assert in_child(read_a_half_saved_index, home) == [0, 500, 1099]
+
+
+def read_and_die(home):
+    path = build(home)
+    with read_only(path):
+        store = word_store(path)
+    assert store
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_the_copy_of_a_killed_reader_is_removed_by_the_next(home):
+    for _ in range(2):
+        child = PROCESSES.Process(target=read_and_die, args=[home])
+        child.start()
+        child.join()
+        assert child.exitcode == -signal.SIGKILL
+        assert len(list((home / "tmp").iterdir())) == 1
+
+
+def select_with_a_cache_that_cannot_be_written(home, port, name):
+    import chromadb
+
+    def nearest(cache, n):
+        os.environ["LANGCHAIN_ICAT_CACHE"] = str(home / cache)
+        return nearest_number(word_store(client=client, collection_name=name), n)
+
+    client = chromadb.HttpClient(host="127.0.0.1", port=port)
+    os.environ["LANGCHAIN_ICAT_CACHE"] = str(home / "warm")
+    word_store(client=client, collection_name=name).add_examples(numbered(0, 10))
+    warnings.simplefilter("error", UserWarning)
+    found = [nearest("not/there/yet", 1)]
+    with read_only(home):
+        found.append(nearest("warm", 2))
+        with pytest.warns(UserWarning, match="Cannot write the cache.*cold"):
+            found.append(nearest("cold", 3))
+    return found
+
+
+def test_a_cache_folder_may_be_missing_or_read_only(home, chroma_server, name):
+    scenario = select_with_a_cache_that_cannot_be_written
+    assert in_child(scenario, home, chroma_server.port, name) == [1, 2, 3]

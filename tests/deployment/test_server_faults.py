@@ -1,0 +1,155 @@
+import asyncio
+
+import chromadb
+import pytest
+from click.testing import CliRunner
+
+from langchain_icat.cli import main
+from langchain_icat.store.server import connect
+from tests.store.support import nearest_number, numbered, numbers_in, word_store
+
+PAGE = "<html><body><h1>Sign in</h1></body></html>"
+
+
+def chroma_says(kind, message):
+    return {"error": kind, "message": message}
+
+
+REFUSALS = [
+    (502, PAGE, ConnectionError, "502 Bad Gateway.*behind the proxy"),
+    (503, "", ConnectionError, "503 Service Unavailable.*behind the proxy"),
+    (504, PAGE, ConnectionError, "504 Gateway Timeout.*behind the proxy"),
+    (401, PAGE, PermissionError, "401 Unauthorized.*API key or token"),
+    (401, chroma_says("AuthorizationError", "Bad token"), PermissionError, "Bad token.*API key"),
+    (403, chroma_says("AuthError", "Not yours"), PermissionError, "Not yours.*has permission"),
+    (429, chroma_says("RateLimitError", "Slow down"), OSError, "Slow down.*Wait"),
+    (422, chroma_says("ChromaError", "Quota exceeded: rows"), OSError, "rows.*quota raised"),
+    (400, chroma_says("QuotaError", "Too many rows"), OSError, "Too many rows.*quota raised"),
+    (413, PAGE, OSError, "413.*request's size"),
+    (500, chroma_says("InternalError", "No space"), OSError, "No space.*server's log"),
+    (500, PAGE, OSError, "500.*server's log"),
+    (404, PAGE, OSError, "404.*address is a Chroma server's"),
+    (302, "", OSError, "302.*login page"),
+    (200, PAGE, OSError, "not JSON.*login page"),
+]
+
+
+def calls_on(store):
+    return [
+        store.count,
+        lambda: store.add_examples(numbered(5, 6)),
+        lambda: store.delete(["0" * 32]),
+        lambda: nearest_number(store, 1, shortlist=2),
+    ]
+
+
+def test_every_refusal_is_an_os_error_with_its_remedy(proxy, name):
+    client = proxy.client()
+    store = word_store(client=client, collection_name=name)
+    store.add_examples(numbered(0, 3))
+    opening = [lambda: word_store(client=client, collection_name=name), lambda: connect(proxy.url)]
+    for status, body, kind, message in REFUSALS:
+        proxy.rule = lambda *_, answer=(status, body): answer
+        for call in calls_on(store) + opening:
+            with pytest.raises(kind, match=message) as caught:
+                call()
+            assert "<html>" not in str(caught.value)
+    proxy.rule = lambda *_: None
+    store.add_examples(numbered(5, 6))
+    assert numbers_in(store) == [0, 1, 2, 5]
+
+
+def test_a_refusal_of_cloud_keeps_its_status(proxy, name):
+    store = word_store(client=proxy.cloud_client(), collection_name=name)
+    proxy.rule = lambda *_: (403, chroma_says("ChromaError", "Permission denied."))
+    with pytest.raises(PermissionError, match="has permission"):
+        store.count()
+
+
+def test_a_frozen_server_is_named_in_bounded_time(chroma_server, name, monkeypatch):
+    client = chroma_server.client()
+    store = word_store(client=client, collection_name=name)
+    store.add_examples(numbered(0, 3))
+    opening = [
+        lambda: word_store(client=client, collection_name=name),
+        lambda: connect(chroma_server.url),
+    ]
+    with monkeypatch.context() as patch, chroma_server.frozen():
+        patch.setenv("LANGCHAIN_ICAT_TIMEOUT", "0.2")
+        for call in calls_on(store) + opening:
+            with pytest.raises(ConnectionError, match=r"timed out.*LANGCHAIN_ICAT_TIMEOUT"):
+                call()
+        result = CliRunner().invoke(main, ["select", "Why?", "--store", chroma_server.url])
+        assert f"Cannot reach the Chroma server to connect to {chroma_server.url}" in result.output
+    assert store.count() == 3
+
+
+def test_the_users_own_calls_on_the_client_are_as_before(proxy, name, monkeypatch):
+    client = proxy.client()
+    word_store(client=client, collection_name=name)
+    monkeypatch.setenv("LANGCHAIN_ICAT_TIMEOUT", "1e-9")
+    assert client.get_collection(name).count() == 0
+    proxy.rule = lambda *_: (403, chroma_says("AuthError", "Not yours"))
+    with pytest.raises(chromadb.errors.ChromaAuthError):
+        client.heartbeat()
+
+
+def test_a_client_whose_session_is_out_of_reach_works_with_a_warning(chroma_server, name):
+    class Wrapped:
+        def __getattr__(self, attribute):
+            if attribute.startswith("_"):
+                raise AttributeError(attribute)
+            return getattr(client, attribute)
+
+    client = chroma_server.client()
+    with pytest.warns(UserWarning, match="time limit"):
+        assert word_store(client=Wrapped(), collection_name=name).count() == 0
+
+
+def test_a_password_in_an_address_is_not_shown(proxy):
+    proxy.rule = lambda *_: (401, PAGE)
+    address = proxy.url.replace("//", "//me:secret@")
+    result = CliRunner().invoke(main, ["select", "Why?", "--store", address])
+    assert "401 Unauthorized" in result.output
+    assert "secret" not in result.output
+
+
+@pytest.mark.parametrize("value", ["soon", "0", "-1", "nan", "inf"])
+def test_a_time_limit_that_is_none_is_named(tmp_path, monkeypatch, value):
+    monkeypatch.setenv("LANGCHAIN_ICAT_TIMEOUT", value)
+    with pytest.raises(ValueError, match=f"LANGCHAIN_ICAT_TIMEOUT is '{value}'"):
+        word_store(tmp_path)
+
+
+def test_what_is_no_synchronous_client_is_named(chroma_server):
+    asynchronous = asyncio.run(chromadb.AsyncHttpClient("127.0.0.1", chroma_server.port))
+    for client in (asynchronous, 8000):
+        with pytest.raises(TypeError, match=f"{type(client).__name__}.*synchronous"):
+            word_store(client=client)
+
+
+@pytest.mark.parametrize("source", ["environment", ".env"])
+def test_settings_for_a_server_never_change_the_place(
+    proxy, chroma_server, tmp_path, monkeypatch, source
+):
+    settings = {
+        "CHROMA_API_IMPL": "chromadb.api.fastapi.FastAPI",
+        "CHROMA_SERVER_HOST": "127.0.0.1",
+        "CHROMA_SERVER_HTTP_PORT": str(proxy.server_port),
+        "CHROMA_DB_IMPL": "duckdb+parquet",
+        "IS_PERSISTENT": "false",
+        "PERSIST_DIRECTORY": str(tmp_path / "other"),
+        "MIGRATIONS": "none",
+    }
+    proxy.rule = lambda *_: (503, "")
+    with monkeypatch.context() as patch:
+        patch.chdir(tmp_path)
+        if source == ".env":
+            (tmp_path / ".env").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
+        else:
+            for variable, value in settings.items():
+                patch.setenv(variable, value)
+        word_store(tmp_path / "pool").add_examples(numbered(0, 3))
+        assert connect(chroma_server.url).heartbeat()
+    assert proxy.refused == []
+    assert numbers_in(word_store(tmp_path / "pool")) == [0, 1, 2]
