@@ -1,11 +1,13 @@
 """Make LangChain's local Hugging Face models behave as hosted ones do.
 
-As they come, they repeat the prompt, give no finish reason or usage, and refuse async calls.
+As they come, they repeat the prompt, give no finish reason or usage, refuse async calls, and add
+a start token to the one that a chat template has written.
 """
 
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import run_in_executor
@@ -64,7 +66,7 @@ class _PipelineModel(Runnable[Any, AIMessage]):
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AIMessage:
         counter = _TokenCounter()
-        options = _options(kwargs, counter, skip_prompt=False)
+        options = self._options(kwargs, counter, skip_prompt=False)
         text = chunk_text(self._model.invoke(input, config, **options))
         return AIMessage(text, **self._ending(options, counter))
 
@@ -72,7 +74,7 @@ class _PipelineModel(Runnable[Any, AIMessage]):
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[AIMessageChunk]:
         counter = _TokenCounter()
-        options = _options(kwargs, counter, skip_prompt=True)
+        options = self._options(kwargs, counter, skip_prompt=True)
         for chunk in self._model.stream(input, config, **options):
             yield AIMessageChunk(content=chunk_text(chunk))
         yield AIMessageChunk(content="", **self._ending(options, counter))
@@ -95,9 +97,13 @@ class _PipelineModel(Runnable[Any, AIMessage]):
             "usage_metadata": token_usage(counter.read, counter.written),
         }
 
-
-def _options(kwargs: dict[str, Any], counter: _TokenCounter, skip_prompt: bool) -> dict[str, Any]:
-    given = kwargs.get("pipeline_kwargs", {})
-    processors = [*given.get("logits_processor", ()), counter]
-    generation = {**given, "return_full_text": False, "logits_processor": processors}
-    return {**kwargs, "skip_prompt": skip_prompt, "pipeline_kwargs": generation}
+    def _options(
+        self, kwargs: dict[str, Any], counter: _TokenCounter, skip_prompt: bool
+    ) -> dict[str, Any]:
+        given = kwargs.get("pipeline_kwargs", {})
+        processors = [*given.get("logits_processor", ()), counter]
+        generation = {**given, "return_full_text": False, "logits_processor": processors}
+        if isinstance(self._model, BaseChatModel):
+            # A chat template writes every special token that its model needs.
+            generation.setdefault("add_special_tokens", False)
+        return {**kwargs, "skip_prompt": skip_prompt, "pipeline_kwargs": generation}

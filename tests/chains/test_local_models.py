@@ -1,9 +1,12 @@
 """Real small models. They are too small to be right, so the tests check all but that."""
 
+import copy
+
 import pytest
 import torch
 from langchain_core.language_models import LLM
 from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
+from tokenizers.processors import TemplateProcessing
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, pipeline
 
 from langchain_icat import FTDExampleSelector, create_icat_chain
@@ -61,6 +64,34 @@ def test_the_pipelines_own_limit_is_known_too(capitals):
         create_icat_chain(HuggingFacePipeline(pipeline=short, model_id=SMALL), capitals).invoke(
             QUESTION
         )
+
+
+@pytest.mark.parametrize("call", [invoke, stream])
+@pytest.mark.parametrize("is_chat", [True, False])
+def test_a_prompt_has_one_start_token(call, is_chat, llm, capitals, monkeypatch):
+    # As Llama's and Gemma's do, this tokenizer adds a start token and its template writes one.
+    tokenizer = copy.deepcopy(llm.pipeline.tokenizer)
+    tokenizer.bos_token = "<repo_name>"
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        single="<repo_name> $A", special_tokens=[("<repo_name>", tokenizer.bos_token_id)]
+    )
+    tokenizer.chat_template = "{{ bos_token }}" + tokenizer.chat_template
+    monkeypatch.setattr(llm.pipeline, "tokenizer", tokenizer)
+    read = []
+
+    def generate(input_ids, streamer=None, **_):
+        read.extend(input_ids[0].tolist())
+        reply = tokenizer("[Final Answer]: Paris", add_special_tokens=False, return_tensors="pt")
+        if streamer:
+            streamer.put(input_ids)
+            streamer.put(reply.input_ids)
+            streamer.end()
+        return torch.cat([input_ids, reply.input_ids], dim=1)
+
+    monkeypatch.setattr(llm.pipeline.model, "generate", generate)
+    model = ChatHuggingFace(llm=llm, tokenizer=tokenizer, model_id=SMALL) if is_chat else llm
+    assert call(create_icat_chain(model, capitals), QUESTION).answer == "Paris"
+    assert (read[0], read.count(tokenizer.bos_token_id)) == (tokenizer.bos_token_id, 1)
 
 
 class FlanT5(LLM):
