@@ -1,12 +1,13 @@
 """The typed results that the parser and the chain return."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, NamedTuple, Self
 
 from langchain_core.documents import Document
 from langchain_core.messages.ai import UsageMetadata
-from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler
-from pydantic_core import CoreSchema, core_schema
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, field_serializer
+from pydantic_core import CoreSchema, core_schema, to_jsonable_python
 
 
 class Step(BaseModel):
@@ -17,6 +18,7 @@ class Step(BaseModel):
         answer: Its answer, or `None` if the model gave none.
         sources: The documents retrieved for it, in a chain with a retriever.
         nothing_retrieved: Whether a retriever was asked and found nothing.
+        supported_by: The positions in `sources` of the documents that hold the answer's words.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -25,6 +27,12 @@ class Step(BaseModel):
     answer: str | None = None
     sources: list[Document] = Field(default_factory=list)
     nothing_retrieved: bool = False
+    supported_by: list[int] = Field(default_factory=list)
+
+    @property
+    def supporting_sources(self) -> list[Document]:
+        """The documents that hold the answer."""
+        return [self.sources[position] for position in self.supported_by]
 
 
 class Decomposition(BaseModel):
@@ -76,16 +84,25 @@ class ICATResult(Decomposition):
     """What the chain returns: a `Decomposition` and how it came about.
 
     Attributes:
+        structured_response: The answer as a value of the chain's `response_format`.
+        choice: The one of the question's `choices` that the answer picks, if any.
+        asked: The question, its context and its choices, under the keys of the selector's pool.
+        reasoning: The reply up to its final answer.
         text: The model's raw reply.
         examples: The examples in the prompt with their distances, nearest first.
         usage: Tokens summed over every request, or `None` if the model reports none.
-        used_follow_up: Whether a second request was needed to get the final line.
+        used_follow_up: Whether a second request was made for the final answer.
         used_sub_answer: Whether `answer` is the last sub-answer, for want of a final one.
         agreement: With `samples` above 1, the share of samples that gave `answer`.
         stopped_early: Why a chain with a retriever made the model conclude, if it did:
             `"step_limit"` or `"repeated_question"`.
+        has_unsupported_step: Whether, with a retriever, a step's answer is in none of its sources.
     """
 
+    structured_response: Any = None
+    choice: str | None = None
+    asked: dict[str, Any] = Field(default_factory=dict)
+    reasoning: str = ""
     text: str = ""
     examples: list[ScoredExample] = Field(default_factory=list)
     usage: UsageMetadata | None = None
@@ -93,3 +110,18 @@ class ICATResult(Decomposition):
     used_sub_answer: bool = False
     agreement: float | None = None
     stopped_early: str | None = None
+    has_unsupported_step: bool = False
+
+    def to_example(self) -> dict[str, Any]:
+        """Return the question, reasoning and answer as an example, ready for `add_example`."""
+        if not (self.asked and self.answer):
+            raise ValueError(
+                "This result lacks its question or its answer. Take what the chain's invoke "
+                "returns, or the last chunk of its stream."
+            )
+        return {**deepcopy(self.asked), "reasoning": self.reasoning, "answer": self.answer}
+
+    @field_serializer("structured_response")
+    def _as_plain_data(self, value: Any) -> Any:
+        # A checkpointer restores the user's own classes only if they are registered with it.
+        return to_jsonable_python(value, fallback=str)

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from langchain_core.documents import Document
 from langchain_core.language_models import BaseLanguageModel
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
+from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.config import merge_configs
 from langgraph.constants import TAG_NOSTREAM
 from pydantic_core import to_jsonable_python
 
@@ -14,11 +16,24 @@ from langchain_icat.records import Decomposition, ICATResult
 Chain = Runnable[Any, Decomposition] | Runnable[Any, ICATResult]
 
 
-def unstreamed(chain: Chain) -> Chain:
-    """Return the chain, tagged so that its model's tokens stay out of the graph's stream."""
+def checked_chain(chain: Chain) -> Chain:
+    """Return `chain`, if it can be one."""
     if not isinstance(chain, Runnable) or isinstance(chain, BaseLanguageModel):
         raise TypeError(f"{type(chain).__name__} is not a chain. Pass create_icat_chain(model).")
-    return chain.with_config(tags=[TAG_NOSTREAM])
+    return chain
+
+
+def inner_config(chain: Chain) -> RunnableConfig:
+    """Return the running call's config, tagged to keep the chain's tokens out of the stream.
+
+    LangChain would drop the call's `configurable` for one that `with_config` has bound, or the
+    bound filter for the call's. Here the bound settings win, and both filters hold.
+    """
+    config = ensure_config()
+    bound = chain.config.get("configurable", {}) if isinstance(chain, RunnableBindingBase) else {}
+    filters = [each["filter"] for each in (config["configurable"], bound) if each.get("filter")]
+    both = {"filter": {"$and": filters} if filters[1:] else filters[0]} if filters else {}
+    return merge_configs(config, {"tags": [TAG_NOSTREAM], "configurable": {**bound, **both}})
 
 
 def storable(output: object) -> ICATResult:

@@ -19,7 +19,7 @@ def chunk_text(chunk: object) -> str:
     if not isinstance(chunk, str | BaseMessage):
         raise TypeError(
             f"The model returned {chunk!r:.80}, not a message or text. Pass the model itself, "
-            "without with_structured_output or a parser."
+            "without with_structured_output or a parser, and give a type as response_format=."
         )
     return chunk if isinstance(chunk, str) else str(chunk.text)
 

@@ -1,10 +1,24 @@
 """A prompt that reads well both as messages and as one text."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.prompt_values import ChatPromptValue
+
+M = TypeVar("M", bound=BaseMessage)
+
+
+def with_text(message: M, *, before: str = "", after: str = "") -> M:
+    """Return a message with a paragraph before or after its own. Content blocks stay whole."""
+    content = message.content
+    if isinstance(content, str):
+        content = "\n\n".join(filter(None, [before, content, after]))
+    else:
+        first = [{"type": "text", "text": f"{before}\n\n"}] if before else []
+        last = [{"type": "text", "text": f"\n\n{after}"}] if after else []
+        content = [*first, *content, *last]
+    return message.model_copy(update={"content": content})
 
 
 class Conversation(ChatPromptValue):
@@ -36,8 +50,5 @@ class Conversation(ChatPromptValue):
             messages = [*self.messages, AIMessage(reply), HumanMessage(request)]
         else:
             # Providers refuse an empty turn, and some refuse two from the user in a row.
-            *earlier, last = self.messages
-            content = last.content
-            added = f"{content}\n\n{request}" if isinstance(content, str) else [*content, request]
-            messages = [*earlier, last.model_copy(update={"content": added})]
+            messages = [*self.messages[:-1], with_text(self.messages[-1], after=request)]
         return self.model_copy(update={"messages": messages})

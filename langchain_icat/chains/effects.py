@@ -8,17 +8,28 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
+from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.runnables import Runnable
 
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.records import ICATResult
+from langchain_icat.selectors.any_selector import Encoded
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class Select:
+    """Ask a selector. The outcome is a list of `ScoredExample`."""
+
+    selector: BaseExampleSelector
+    variables: dict[str, Any]
+    encoded: Encoded | None
+
+
+@dataclass(frozen=True)
 class Call:
-    """Invoke a selector or a retriever. The outcome is its output."""
+    """Invoke a retriever. The outcome is its output."""
 
     runnable: Runnable[Any, Any]
     input: Any
@@ -49,5 +60,5 @@ class Gather:
     plans: Sequence["Plan[Any]"]
 
 
-Effect = Call | Ask | Show | Gather
+Effect = Select | Call | Ask | Show | Gather
 Plan: TypeAlias = Generator[Effect, Any, T]

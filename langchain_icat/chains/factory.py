@@ -6,12 +6,13 @@ from typing import Any
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.runnables import Runnable, RunnableSerializable
 
+from langchain_icat.chains.answer_type import AnswerType
 from langchain_icat.chains.answering import Recovery
 from langchain_icat.chains.grounded import Grounding
 from langchain_icat.chains.huggingface import adapt_pipeline
 from langchain_icat.chains.icat_chain import ICATChain
 from langchain_icat.chains.inputs import ChainInput
-from langchain_icat.chains.model_wrappers import Model, map_models
+from langchain_icat.chains.model_wrappers import Model, gives_structured_output, map_models
 from langchain_icat.chains.paper_settings import with_paper_settings
 from langchain_icat.chains.prompt_builder import Prompter, Template, has_own_examples
 from langchain_icat.datasets import load_examples
@@ -26,6 +27,7 @@ def create_icat_chain(
     selector: BaseExampleSelector | None = None,
     *,
     retriever: Runnable[str, Any] | None = None,
+    response_format: Any = None,
     samples: int = 1,
     prompt: Template | None = None,
     follow_up: bool = True,
@@ -50,11 +52,14 @@ def create_icat_chain(
         model: Any chat or completion model, wrapped ones too.
         selector: Any example selector. By default FTD over the starter pool.
         retriever: Answer each sub-question from the documents that this finds for it.
+        response_format: The answer's type, such as a Pydantic model, a TypedDict, an Enum or a
+            Literal. The model is told the form, and the value is `result.structured_response`.
         samples: Sample so many replies and return the commonest answer.
         prompt: Your own template with `{question}`. It may place `examples`, `context`,
             `choices` and `format_instructions`. A few-shot template keeps its own examples, and
             `selector` is then not used.
-        follow_up: Ask once for the final line if a reply has none.
+        follow_up: Ask once more if a reply has no final answer, or one that fails the type or is
+            none of the choices.
         sub_answer_fallback: Failing that, return the last sub-answer.
         paper_sampling: Set the paper's temperature, penalties and token limit on the model.
         max_prompt_tokens: Drop the farthest examples until the prompt is within this.
@@ -71,9 +76,16 @@ def create_icat_chain(
         whole_number(max_prompt_tokens, "max_prompt_tokens", 1)
     samples = whole_number(samples, "samples", 1)
     max_steps = whole_number(max_steps, "max_steps", 1)
-    count_tokens = count_tokens or estimate_tokens
-    keys = compared_keys(selector)
-    prompter = Prompter(retriever is not None, prompt, max_prompt_tokens, count_tokens, keys)
+    answer_type = None if response_format is None else AnswerType(response_format)
+    prompter = Prompter(
+        is_grounded=retriever is not None,
+        template=prompt,
+        max_tokens=max_prompt_tokens,
+        count_tokens=count_tokens or estimate_tokens,
+        input_keys=compared_keys(selector),
+        output_keys=getattr(selector, "output_keys", None) or (),
+        answer_form=answer_type.instruction if answer_type else "",
+    )
     recovery = Recovery(follow_up, sub_answer_fallback)
     if selector is not None:
         check_selector(selector)
@@ -88,6 +100,7 @@ def create_icat_chain(
         prompter=prompter,
         recovery=recovery,
         grounding=grounding,
+        answer_type=answer_type,
         samples=samples,
     )
 
@@ -99,4 +112,14 @@ def prepare_model(model: Model, paper_sampling: bool) -> Model:
             f"model={model!r:.60} is not a LangChain model. Make one with "
             "langchain.chat_models.init_chat_model('provider:name')."
         )
-    return map_models(model, with_paper_settings if paper_sampling else adapt_pipeline)
+
+    def prepared(inner: Model) -> Model:
+        if gives_structured_output(inner):
+            raise TypeError(
+                "The model is wrapped in with_structured_output, so it would not write its "
+                "reasoning. Pass the model itself, and the type as "
+                "create_icat_chain(model, selector, response_format=...)."
+            )
+        return with_paper_settings(inner) if paper_sampling else adapt_pipeline(inner)
+
+    return map_models(model, prepared)

@@ -9,10 +9,18 @@ from langchain_core.runnables import Runnable
 from langchain_icat.chains.answering import FINAL_LINE_REQUEST, Recovery, conclude
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.effects import Ask, Call, Plan, Show
+from langchain_icat.chains.expectation import Expectation
 from langchain_icat.chains.hop_dialogue import hop_exchange, read_turn
 from langchain_icat.chains.inputs import Question
-from langchain_icat.chains.passage_reading import as_documents, fitted_reading, read_sub_answer
+from langchain_icat.chains.passage_reading import (
+    as_documents,
+    fitted_reading,
+    passage_text,
+    read_sub_answer,
+)
 from langchain_icat.chains.prompt_builder import Prompter
+from langchain_icat.chains.support import holding
+from langchain_icat.examples.reply_format import render_reasoning
 from langchain_icat.parsing import MissingAnswerError, RefusalError, TruncatedReplyError
 from langchain_icat.parsing.endings import EndingKind, find_ending
 from langchain_icat.parsing.thoughts import visible_text
@@ -30,7 +38,11 @@ class Grounding:
     recovery: Recovery
 
     def answer(
-        self, question: Question, opening: Conversation, examples: list[ScoredExample]
+        self,
+        question: Question,
+        opening: Conversation,
+        examples: list[ScoredExample],
+        expected: Expectation,
     ) -> Plan[ICATResult]:
         """Answer the question that `opening` asks."""
         steps: list[Step] = []
@@ -57,12 +69,14 @@ class Grounding:
         # Without a sub-answer from the documents, the fallback would take one from memory.
         recovery = self.recovery if last else replace(self.recovery, sub_answer_fallback=False)
         try:
-            result = yield from conclude(prompt, reply, recovery, last)
+            result = yield from conclude(prompt, reply, recovery, expected, last)
         except MissingAnswerError as error:
             raise self._unfinished(error, stopped_early, texts) from error
         return result.model_copy(
             update={
                 "steps": steps,
+                "reasoning": render_reasoning(steps, result.rationale),
+                "has_unsupported_step": not all(step.supported_by for step in steps),
                 "text": "\n".join([*texts, result.text]),
                 "examples": examples,
                 "stopped_early": stopped_early,
@@ -97,7 +111,13 @@ class Grounding:
             if find_ending(reply).kind is EndingKind.REFUSAL:
                 raise
             answer = None
-        step = Step(question=sub_question, answer=answer, sources=read, nothing_retrieved=not read)
+        step = Step(
+            question=sub_question,
+            answer=answer,
+            sources=read,
+            nothing_retrieved=not read,
+            supported_by=holding([*map(passage_text, read)], answer or "", sub_question),
+        )
         return step, str(reply.text)
 
     def _unfinished(

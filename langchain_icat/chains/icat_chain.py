@@ -1,8 +1,8 @@
 """The chain as a LangChain Runnable."""
 
+import json
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from langchain_core.example_selectors import BaseExampleSelector
@@ -12,21 +12,22 @@ from langchain_core.runnables.config import run_in_executor
 from langchain_core.runnables.utils import ConfigurableFieldSpec, get_unique_config_specs
 from pydantic import ConfigDict, InstanceOf, SkipValidation
 
+from langchain_icat.chains.answer_type import AnswerType
 from langchain_icat.chains.answering import Recovery, answer_at_once
-from langchain_icat.chains.effects import Call, Plan
+from langchain_icat.chains.effects import Plan, Select
+from langchain_icat.chains.expectation import Expectation
 from langchain_icat.chains.grounded import Grounding
 from langchain_icat.chains.inputs import ChainInput, Question
 from langchain_icat.chains.model_wrappers import Model
 from langchain_icat.chains.plan_executor import Run
 from langchain_icat.chains.prompt_builder import Prompter
 from langchain_icat.chains.voting import vote
+from langchain_icat.examples.values import as_text, labelled_choices
 from langchain_icat.records import ICATResult
 from langchain_icat.selectors.any_selector import (
     Encoded,
-    ascored_examples,
     encode_ahead,
     question_variables,
-    scored_examples,
 )
 
 
@@ -40,6 +41,7 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
     prompter: InstanceOf[Prompter]
     recovery: InstanceOf[Recovery]
     grounding: InstanceOf[Grounding] | None
+    answer_type: InstanceOf[AnswerType] | None
     samples: int
 
     def __repr__(self) -> str:
@@ -118,21 +120,27 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
 
     def _plan(self, given: ChainInput, encoded: Encoded | None = None) -> Plan[ICATResult]:
         question = self.prompter.read(given)
+        expected = Expectation(self.answer_type, labelled_choices(question.choices))
         nearest = []
         if self.selector is not None:
-            select = RunnableLambda(
-                partial(scored_examples, self.selector, encoded=encoded),
-                partial(ascored_examples, self.selector, encoded=encoded),
-                name=type(self.selector).__name__,
-            )
-            nearest = yield Call(select, self._variables(self.selector, question))
+            nearest = yield Select(self.selector, self._variables(self.selector, question), encoded)
         prompt, examples = self.prompter.build(question, nearest)
         prompts = [prompt.model_copy(update={"sample": n}) for n in range(self.samples)]
         if self.grounding is None:
-            plans = [answer_at_once(each, examples, self.recovery) for each in prompts]
+            plans = [answer_at_once(each, examples, self.recovery, expected) for each in prompts]
         else:
-            plans = [self.grounding.answer(question, each, examples) for each in prompts]
-        return (yield from plans[0] if self.samples == 1 else vote(plans))
+            plans = [self.grounding.answer(question, each, examples, expected) for each in prompts]
+        result = yield from plans[0] if self.samples == 1 else vote(plans, expected.identity)
+        return result.model_copy(update={"asked": self._asked(question)})
+
+    def _asked(self, question: Question) -> dict[str, Any]:
+        """Return the question as the selector's pool would hold it."""
+        asked = {"question": question.text}
+        if self.selector is not None:
+            asked = self._variables(self.selector, question)
+        given = {"context": question.context, "choices": question.choices}
+        asked |= {key: value for key, value in given.items() if value}
+        return dict(json.loads(json.dumps(asked, default=as_text, skipkeys=True)))
 
     @staticmethod
     def _variables(selector: BaseExampleSelector, question: Question) -> dict[str, Any]:

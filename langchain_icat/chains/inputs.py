@@ -15,7 +15,7 @@ from langchain_core.messages import (
 from langchain_core.prompt_values import PromptValue
 
 from langchain_icat.examples.compared_text import checked_question
-from langchain_icat.examples.fields import QUESTION_KEYS, input_keys_of
+from langchain_icat.examples.fields import QUESTION_KEYS, input_keys_of, value_at
 from langchain_icat.examples.rendering import render_question
 from langchain_icat.examples.values import as_text, choices_text
 
@@ -30,6 +30,7 @@ class Question:
     """What the user asks.
 
     Attributes:
+        choices: As they came: a list, a dict by label, or a text.
         system: The user's own system messages, which join the instruction.
         attachments: Content blocks that are not text, such as images.
         variables: A dict input as it came, for the user's own prompt and selector.
@@ -37,7 +38,7 @@ class Question:
 
     text: str
     context: str = ""
-    choices: str = ""
+    choices: Any = None
     system: str = ""
     attachments: Sequence[dict[str, Any]] = ()
     variables: Mapping[str, Any] = field(default_factory=dict)
@@ -49,7 +50,7 @@ class Question:
     @property
     def rendered(self) -> str:
         """The question with its context and choices."""
-        return render_question(self.text, self.context, self.choices)
+        return render_question(self.text, self.context, choices_text(self.choices))
 
 
 def read_question(
@@ -81,13 +82,16 @@ def read_question(
 def _from_dict(
     given: Mapping[str, Any], input_keys: Sequence[str], placed: Collection[str]
 ) -> Question:
+    # An instruction that the user's prompt places is no part of the question.
+    unplaced = {k: v for k, v in given.items() if k != "instruction" or k not in placed}
     keys = (
-        input_keys_of(given, input_keys)
+        input_keys_of(unplaced, input_keys)
         or [key for key in ("messages", *QUESTION_KEYS) if key in given][:1]
     )
     if not keys:
         raise ValueError(f"The input has the keys {list(given)}. Give it a 'question'.")
-    value = given[keys[0]] if len(keys) == 1 else "\n".join(as_text(given[key]) for key in keys)
+    values = [value_at(given, key) for key in keys]
+    value = values[0] if len(keys) == 1 else "\n".join(map(as_text, values))
     asked = read_question("" if value is None else value)
     histories = [given.get(key) for key in _HISTORY_KEYS if key not in (*keys, *placed)]
     if history := next(filter(None, histories), None):
@@ -95,7 +99,7 @@ def _from_dict(
     return replace(
         asked,
         context=_paragraphs(as_text(given.get("context")), asked.context),
-        choices=choices_text(given.get("choices")),
+        choices=given.get("choices"),
         variables=given,
     )
 

@@ -3,7 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from langchain_core.runnables import Runnable, RunnableWithFallbacks
+from langchain_core.output_parsers import BaseCumulativeTransformOutputParser
+from langchain_core.runnables import (
+    Runnable,
+    RunnableParallel,
+    RunnableSequence,
+    RunnableWithFallbacks,
+)
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.configurable import (
     RunnableConfigurableAlternatives,
@@ -37,6 +43,22 @@ def map_models(model: Model, change: Callable[[Model], Model]) -> Model:
     else:
         return change(model)
     return model.model_copy(update=update)
+
+
+def gives_structured_output(model: Model) -> bool:
+    """Return whether a model is what `with_structured_output` makes, in any client's way."""
+    if not isinstance(model, RunnableSequence):
+        # A model that is named at each call keeps its wrappers as a list of calls to make.
+        queued = vars(model).get("_queued_declarative_operations", ())
+        return any(call[0] == "with_structured_output" for call in queued)
+    first, *_, last = model.steps
+    if isinstance(last, BaseCumulativeTransformOutputParser):
+        return True
+    # After a further step, the output may be a message again.
+    if isinstance(first, RunnableParallel):
+        return not model.middle and isinstance(last, RunnableWithFallbacks)
+    options = first.kwargs if isinstance(first, RunnableBindingBase) else {}
+    return not model.middle and "ls_structured_output_format" in options
 
 
 def retries(model: object) -> bool:

@@ -42,6 +42,12 @@ def as_documents(found: object) -> list[Document]:
     return [Document(item) if isinstance(item, str) else item for item in found]
 
 
+def passage_text(document: Document) -> str:
+    """Return what the model is shown of a document."""
+    title = document.metadata.get("title")
+    return f"{title}\n{document.page_content}" if title else document.page_content
+
+
 def fitted_reading(
     question: Question,
     steps: Sequence[Step],
@@ -125,8 +131,7 @@ def _reading_prompt(
 def _quoted(documents: Sequence[Document]) -> str:
     quoted = []
     for number, document in enumerate(documents, start=1):
-        title = document.metadata.get("title")
-        text = f"{title}\n{document.page_content}" if title else document.page_content
+        text = passage_text(document)
         # Longer than any in the passage, so that the passage cannot close it.
         fence = '"' * max([3, *(len(run) + 1 for run in re.findall('"+', text))])
         quoted.append(f"Passage {number}:\n{fence}\n{text}\n{fence}")

@@ -10,9 +10,10 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import get_executor_for_config
 
 from langchain_icat.chains.arriving_reply import ArrivingReply
-from langchain_icat.chains.effects import Ask, Call, Effect, Gather, Plan, Show
+from langchain_icat.chains.effects import Ask, Call, Effect, Gather, Plan, Select, Show
 from langchain_icat.chains.model_wrappers import Model, retries
 from langchain_icat.records import ICATResult
+from langchain_icat.selectors.any_selector import ascored_examples, scored_examples
 
 
 class _Progress:
@@ -48,6 +49,8 @@ class Run:
         """Yield the partial results, if streaming, and then what the plan returns."""
         for effect in (progress := _Progress(plan)):
             match effect:
+                case Select(selector, variables, encoded):
+                    progress.outcome = scored_examples(selector, variables, encoded)
                 case Call(runnable, value):
                     progress.outcome = runnable.invoke(value, self._config)
                 case Ask(prompt, watch):
@@ -71,6 +74,8 @@ class Run:
         """The async twin of `results`."""
         for effect in (progress := _Progress(plan)):
             match effect:
+                case Select(selector, variables, encoded):
+                    progress.outcome = await ascored_examples(selector, variables, encoded)
                 case Call(runnable, value):
                     progress.outcome = await runnable.ainvoke(value, self._config)
                 case Ask(prompt, watch):

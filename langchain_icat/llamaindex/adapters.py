@@ -1,18 +1,22 @@
 """LlamaIndex's LLMs and retrievers as Runnables, so that one chain serves both frameworks."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage
+from langchain_core.messages.ai import UsageMetadata
 from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables.config import run_in_executor
 from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.base.llms.generic_utils import (
     completion_response_to_chat_response,
     messages_to_prompt,
 )
 from llama_index.core.llms import LLM, ChatMessage, ChatResponse, CustomLLM
-from llama_index.core.schema import MetadataMode, NodeWithScore
+from llama_index.core.postprocessor.types import BaseNodePostprocessor
+from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
 from pydantic import Field, InstanceOf
 
 from langchain_icat.chains.arriving_reply import token_usage
@@ -20,10 +24,16 @@ from langchain_icat.chains.conversation import Conversation
 
 _ROLES = {"system": "system", "human": "user", "ai": "assistant"}
 _ENDING_FIELDS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+# Each provider's counts of the prompt and of the reply. Anthropic and Bedrock count cached tokens
+# apart, and Gemini its thoughts.
 _USAGE_FIELDS = (
     ("prompt_tokens", "completion_tokens"),
-    ("input_tokens", "output_tokens"),
-    ("prompt_token_count", "candidates_token_count"),
+    ("input_tokens cache_read_input_tokens cache_creation_input_tokens", "output_tokens"),
+    ("inputTokens cacheReadInputTokens cacheWriteInputTokens", "outputTokens"),
+    (
+        "prompt_token_count tool_use_prompt_token_count",
+        "candidates_token_count thoughts_token_count",
+    ),
 )
 
 
@@ -56,17 +66,27 @@ def llm_runnable(llm: LLM) -> Runnable[Conversation, AIMessage]:
     return RunnableLambda(chat, name=name)
 
 
-def retriever_runnable(retriever: BaseRetriever) -> Runnable[str, list[NodeDocument]]:
-    """Return a retriever as the chain's."""
+def retriever_runnable(
+    retriever: BaseRetriever, postprocessors: Sequence[BaseNodePostprocessor]
+) -> Runnable[str, list[NodeDocument]]:
+    """Return a retriever, and what then reranks or filters its nodes, as the chain's."""
 
     def retrieve(query: str) -> list[NodeDocument]:
-        return _documents(retriever.retrieve(query))
+        nodes = retriever.retrieve(query)
+        for postprocessor in postprocessors:
+            nodes = postprocessor.postprocess_nodes(nodes, QueryBundle(query))
+        return _documents(nodes)
 
     async def aretrieve(query: str) -> list[NodeDocument]:
-        return _documents(await retriever.aretrieve(query))
+        if _inherits(retriever, "_aretrieve", BaseRetriever):
+            nodes = await run_in_executor(None, retriever.retrieve, query)
+        else:
+            nodes = await retriever.aretrieve(query)
+        for postprocessor in postprocessors:
+            nodes = await postprocessor.apostprocess_nodes(nodes, QueryBundle(query))
+        return _documents(nodes)
 
-    is_async = not _inherits(retriever, "_aretrieve", BaseRetriever)
-    return RunnableLambda(retrieve, aretrieve if is_async else None, name=type(retriever).__name__)
+    return RunnableLambda(retrieve, aretrieve, name=type(retriever).__name__)
 
 
 def _inherits(part: object, method: str, base: type) -> bool:
@@ -94,14 +114,22 @@ def _reply(response: ChatResponse) -> AIMessage:
     ending = {name: _field(choice, name) for name in _ENDING_FIELDS}
     ending["status"] = _field(raw, "status")
     ending["incomplete_details"] = {"reason": _field(_field(raw, "incomplete_details"), "reason")}
-    counts = _field(raw, "usage") or _field(raw, "usage_metadata") or response.additional_kwargs
-    pairs = ([_field(counts, name) for name in names] for names in _USAGE_FIELDS)
     return AIMessage(
         response.message.content or "",
         additional_kwargs={"refusal": _field(_field(choice, "message"), "refusal")},
         response_metadata=ending,
-        usage_metadata=next((token_usage(*pair) for pair in pairs if None not in pair), None),
+        usage_metadata=_usage(response),
     )
+
+
+def _usage(response: ChatResponse) -> UsageMetadata | None:
+    raw = response.raw
+    places = (_field(raw, "usage"), _field(raw, "usage_metadata"), response.additional_kwargs)
+    for counts, sides in product(places, _USAGE_FIELDS):
+        read, written = ([_field(counts, name) for name in side.split()] for side in sides)
+        if read[0] is not None and any(count is not None for count in written):
+            return token_usage(sum(filter(None, read)), sum(filter(None, written)))
+    return None
 
 
 def _field(record: Any, name: str) -> Any:

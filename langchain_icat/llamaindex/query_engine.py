@@ -1,5 +1,6 @@
 """The chain as a LlamaIndex query engine."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.example_selectors import BaseExampleSelector
@@ -9,6 +10,7 @@ from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.base.response.schema import Response
 from llama_index.core.callbacks import CBEventType, EventPayload
 from llama_index.core.llms import LLM
+from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.schema import QueryBundle
 
 from langchain_icat.chains.factory import create_icat_chain
@@ -30,6 +32,7 @@ class ICATQueryEngine(BaseQueryEngine):
         llm: Any LlamaIndex LLM.
         selector: Any LangChain example selector. By default FTD over the starter pool.
         retriever: Answer each sub-question from the nodes that this finds for it.
+        node_postprocessors: Rerank or filter those nodes, in order, for each sub-question.
         **options: Those of `create_icat_chain`, such as `samples` and `max_steps`.
     """
 
@@ -38,6 +41,8 @@ class ICATQueryEngine(BaseQueryEngine):
         llm: LLM,
         selector: BaseExampleSelector | None = None,
         retriever: BaseRetriever | None = None,
+        *,
+        node_postprocessors: Sequence[BaseNodePostprocessor] | None = None,
         **options: Any,
     ) -> None:
         if not isinstance(llm, LLM):
@@ -50,9 +55,22 @@ class ICATQueryEngine(BaseQueryEngine):
                 f"retriever is a {type(retriever).__name__}, not a LlamaIndex retriever. Pass "
                 "index.as_retriever()."
             )
+        postprocessors = [] if node_postprocessors is None else node_postprocessors
+        if not isinstance(postprocessors, list | tuple) or not all(
+            hasattr(each, "postprocess_nodes") for each in postprocessors
+        ):
+            raise TypeError(
+                f"node_postprocessors={postprocessors!r:.60} must be a list of LlamaIndex "
+                "postprocessors, such as [SimilarityPostprocessor(similarity_cutoff=0.7)]."
+            )
+        if postprocessors and retriever is None:
+            raise ValueError(
+                "node_postprocessors would have no nodes to work on. Also pass "
+                "retriever=index.as_retriever()."
+            )
         super().__init__(callback_manager=llm.callback_manager)
         self._llm = llm
-        finder = None if retriever is None else retriever_runnable(retriever)
+        finder = None if retriever is None else retriever_runnable(retriever, postprocessors)
         self._chain = create_icat_chain(llm_runnable(llm), selector, retriever=finder, **options)
 
     def _get_prompt_modules(self) -> dict[str, Any]:

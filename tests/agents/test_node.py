@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from langchain_icat import create_icat_chain, create_icat_node
 from langchain_icat.parsing import MissingAnswerError
 from tests.agents.support import THREAD
+from tests.chains.answer_types import Team
 from tests.stand_ins.scripted import QUESTION, USAGE, scripted
 
 ASKED = {"messages": [HumanMessage(QUESTION)]}
@@ -80,6 +81,18 @@ async def test_it_works_with_a_chat_history(run, selector, keys):
     said = [message.text for message in history.messages]
     assert said == [QUESTION, "South Shields", "And when?", "South Shields"]
     assert "Assistant: South Shields" in model.prompts[1][-1].text
+
+
+class TypedState(MessagesState):
+    structured_response: Team
+
+
+@pytest.mark.parametrize(("state", "value"), [(TypedState, Team.BILLING), (MessagesState, None)])
+async def test_a_typed_answer_goes_to_a_state_that_has_a_place_for_it(run, selector, state, value):
+    chain = create_icat_chain(scripted("[Final Answer]: billing"), selector, response_format=Team)
+    after = await run(graph_with(chain, state), ASKED)
+    assert after.get("structured_response") is value
+    assert after["messages"][-1].response_metadata["icat"]["structured_response"] == "billing"
 
 
 def test_failures_raise_for_the_graph_to_handle(selector):

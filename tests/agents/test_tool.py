@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from langchain_icat import (
     load_examples,
 )
 from tests.agents.support import THREAD, calling
+from tests.chains.answer_types import Team, Ticket
 from tests.stand_ins.scripted import QUESTION, REPLY, ending, scripted
 
 CONTENT = (
@@ -98,7 +100,8 @@ async def test_inner_tokens_stay_out_of_the_stream(selector, options):
         list(agent_with(chain).stream(ASKED, **how)),
         [part async for part in agent_with(chain).astream(ASKED, **how)],
     ):
-        assert [message.text for message, _ in stream if message.text] == [CONTENT, "Done."]
+        texts = [re.sub(r" \(not found.*", "", message.text) for message, _ in stream]
+        assert [text for text in texts if text] == [CONTENT, "Done."]
 
 
 async def test_events_can_be_had_without_the_inner_model(selector):
@@ -165,6 +168,31 @@ def test_the_agent_is_told_of_a_doubtful_answer(selector):
     assert step == "1. Who? Ann (no documents found)"
     assert "may be a guess" in stopped
     assert "last sub-answer" in fallback
+
+
+def test_the_text_names_each_steps_sources(selector):
+    found = [
+        Document("Ridley Scott directed it.", metadata={"source": "films.pdf", "page": 3}),
+        Document("A film by Ridley Scott.", id="7"),
+        Document("Jaws " * 30),
+    ]
+    chain = create_icat_chain(scripted(), selector, retriever=RunnableLambda(lambda _: found))
+    _, supported, unsupported = create_icat_tool(chain).invoke(QUESTION).splitlines()
+    assert supported.endswith("Ridley Scott (source: films.pdf, page 3; 7)")
+    names = f'films.pdf, page 3; 7; "{"Jaws " * 12}…"'
+    assert unsupported.endswith(f"South Shields (not found in the sources: {names})")
+
+
+async def test_a_typed_answer_is_in_the_artifact_and_a_checkpoint_holds_its_data(
+    run, selector, checkpointer
+):
+    model = scripted('[Final Answer]: {"team": "billing", "urgent": true}')
+    chain = create_icat_chain(model, selector, response_format=Ticket)
+    agent = agent_with(chain, checkpointer=checkpointer)
+    result = (await run(agent, ASKED, THREAD))["messages"][2].artifact
+    assert result.structured_response == Ticket(team=Team.BILLING, urgent=True)
+    restored = (await run(agent, {"messages": "Thanks."}, THREAD))["messages"][2].artifact
+    assert restored["structured_response"] == {"team": "billing", "urgent": True}
 
 
 def test_a_chain_put_together_from_the_parts_serves_too(selector):

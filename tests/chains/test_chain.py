@@ -126,6 +126,28 @@ def test_the_question_does_not_replace_another_compared_key(key):
     assert result.examples == [(pool[1], pytest.approx(0, abs=0.02))]
 
 
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("options", [{}, {"samples": 2}])
+def test_an_answer_of_several_lines_is_asked_for_and_comes_back_whole(call, options):
+    query = "DELETE FROM users\n\n  WHERE id = ?"
+    pool = FTDExampleSelector.from_examples(
+        [{"question": "Drop one.", "reasoning": "By id.", "answer": query}]
+    )
+    model = scripted(lambda messages: messages[2].text)
+    assert call(create_icat_chain(model, pool, **options), "Drop a user.").answer == query
+    assert "one line" not in model.prompts[0][0].text
+
+
+def test_an_instruction_that_the_prompt_places_is_shown_once(selector):
+    model, given = scripted(), {"instruction": "Put into French", "input": "cat"}
+    for prompt in (None, PromptTemplate.from_template("{instruction}: {input}")):
+        create_icat_chain(model, selector, prompt=prompt).invoke(given)
+    assert [p[-1].text for p in model.prompts] == [
+        "Question: Put into French\ncat",
+        "Put into French: cat",
+    ]
+
+
 def test_a_chain_prints_before_its_model_is_chosen(selector):
     assert "FTDExampleSelector" in repr(create_icat_chain(init_chat_model(), selector))
 

@@ -215,6 +215,44 @@ def test_every_prompt_keeps_to_the_token_limit(grounded):
     assert (hops(result), result.steps[0].sources) == (HOPS, documents[:1])
 
 
+@pytest.mark.parametrize(
+    ("answer", "passage", "is_supported"),
+    [
+        ("Ridley Scott", "It is RIDLEY SCOTT's best film.", True),
+        ("Alien was directed by Ridley Scott.", "A film of Ridley Scott", True),
+        ("30 November 1937", "Born on November 30, 1937.", True),
+        ("Ann, Bob and Cy", "Cy met Ann long before he met Bob.", True),
+        ("Bank of England", "The Bank of England paid.", True),
+        ("1200", "It cost 1,200 pounds.", True),
+        ("Alien", "Alien came first.", True),
+        ("北京", "他出生于北京。", True),
+        ("James Scott", "James Cameron admired Ridley Scott.", False),
+        ("Alien was directed by James Cameron.", "Alien was directed by Ridley Scott.", False),
+        ("Scot", "Ridley Scott", False),
+        ("19", "It was 1979, and cost 19.5 million.", False),
+        ("unknown", "Its director was then unknown.", False),
+        ("No", "No film is like it.", False),
+        ("", "Ridley Scott", False),
+    ],
+)
+def test_a_step_marks_the_sources_that_hold_its_answer(grounded, answer, passage, is_supported):
+    found = [Document("Sharks swim."), Document(passage)]
+    result = grounded(scripted(ASK_WHO, answer, FINAL), lambda _: found).invoke(QUESTION)
+    [step] = result.steps
+    assert (step.supported_by, step.supporting_sources) == (
+        ([1], found[1:]) if is_supported else ([], [])
+    )
+    assert result.has_unsupported_step is not is_supported
+
+
+def test_one_unsupported_step_marks_the_result_and_a_title_counts(grounded, selector):
+    found = [Document("He directed it.", metadata={"title": "Ridley Scott"})]
+    result = grounded(scripted(*DIALOGUE), lambda _: found).invoke(QUESTION)
+    assert [step.supported_by for step in result.steps] == [[0], []]
+    assert result.has_unsupported_step
+    assert not create_icat_chain(scripted(), selector).invoke(QUESTION).has_unsupported_step
+
+
 def test_samples_each_make_their_own_search(grounded):
     model = scripted(REPLY)
     result = grounded(model, samples=2).invoke(QUESTION)

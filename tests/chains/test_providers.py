@@ -6,29 +6,18 @@ import anthropic
 import openai
 import pytest
 from langchain.chat_models import init_chat_model
-from langchain_anthropic import ChatAnthropic
+from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import ConfigurableField
-from langchain_google_genai import ChatGoogleGenerativeAI
-from langchain_ollama import ChatOllama
 from langchain_openai import OpenAI
 
 from langchain_icat import create_icat_chain
 from langchain_icat.parsing import RefusalError, TruncatedReplyError
+from tests.chains.answer_types import Ticket
 from tests.stand_ins.calls import CALLS
+from tests.stand_ins.clients import CLIENTS
 from tests.stand_ins.provider_server import HANG
 from tests.stand_ins.scripted import QUESTION, REPLY, USAGE, scripted
 
-CLIENTS = {
-    "openai": lambda server, **more: server.chat_openai(stream_usage=True, **more),
-    "responses": lambda server: server.chat_openai(use_responses_api=True),
-    "anthropic": lambda server: ChatAnthropic(
-        model="m", base_url=server.url, api_key="k", max_retries=0
-    ),
-    "gemini": lambda server: ChatGoogleGenerativeAI(
-        model="m", base_url=server.url, api_key="k", max_retries=1
-    ),
-    "ollama": lambda server: ChatOllama(model="m", base_url=server.url),
-}
 every_call = pytest.mark.parametrize("call", CALLS)
 
 
@@ -68,6 +57,57 @@ def test_the_papers_settings_are_an_opt_in_that_each_provider_takes(name, provid
     assert '": 900' in paper
     assert ("enalty" in paper) == (name in ("openai", "gemini"))
     assert not any(text in plain for text in ('": 0.3', '": 900', "enalty"))
+
+
+THINKING = {"thinking": {"type": "enabled", "budget_tokens": 2000}, "max_tokens": 4000}
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "taken"),
+    [
+        ("openai:gpt-4o-mini", {}, "temperature penalties limit"),
+        ("openai:gpt-5-mini", {}, "limit"),
+        ("openai:o3-mini", {}, "limit"),
+        ("openai:openai/gpt-5", {}, "limit"),
+        ("openai:gpt-5.2", {"reasoning_effort": "none"}, "temperature limit"),
+        ("openai:gpt-5-chat-latest", {}, "temperature penalties limit"),
+        ("openai:gemini-2.5-flash", {}, "temperature limit"),
+        ("google_genai:gemini-2.0-flash", {}, "temperature penalties limit"),
+        ("google_genai:gemini-2.5-flash-lite", {}, "temperature limit"),
+        ("anthropic:claude-haiku-4-5", {}, "temperature limit"),
+        ("anthropic:claude-opus-4-7", {}, "limit"),
+        ("anthropic:claude-haiku-4-5", THINKING, ""),
+    ],
+)
+def test_a_model_is_sent_only_the_papers_settings_that_it_takes(
+    name, options, taken, provider, selector, hosted_stand_ins
+):
+    model = init_chat_model(name, base_url=provider.url, api_key="k", **options)
+    create_icat_chain(model, selector, paper_sampling=True).invoke(QUESTION)
+    sent = json.dumps(provider.requests)
+    marks = {"temperature": '"temperature": 0.3', "penalties": "enalty", "limit": '": 900'}
+    assert [setting for setting, mark in marks.items() if mark in sent] == taken.split()
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+@pytest.mark.parametrize("options", [{}, {"include_raw": True}, {"method": "function_calling"}])
+def test_with_structured_output_is_refused_before_any_request(name, options, provider, selector):
+    plain = CLIENTS[name](provider)
+    wrapped = plain.with_structured_output(Ticket, **options)
+    for model in (wrapped, wrapped.with_retry(), plain.with_fallbacks([wrapped])):
+        with pytest.raises(TypeError, match="response_format="):
+            create_icat_chain(model, selector)
+    assert provider.requests == []
+
+
+def test_with_structured_output_is_refused_before_the_model_is_named(selector):
+    with pytest.raises(TypeError, match="response_format="):
+        create_icat_chain(init_chat_model().with_structured_output(Ticket), selector)
+
+
+def test_a_model_piped_into_text_is_still_a_model(selector):
+    chain = create_icat_chain(scripted() | StrOutputParser(), selector)
+    assert chain.invoke(QUESTION).answer == "South Shields"
 
 
 @every_call

@@ -6,8 +6,12 @@ import threading
 from typing import Any
 
 import pytest
+from anthropic.types import Usage as AnthropicUsage
+from google.genai.types import GenerateContentResponseUsageMetadata as GeminiUsage
 from llama_index.core.callbacks import CBEventType, EventPayload, LlamaDebugHandler
 from llama_index.core.llms import CompletionResponse, CustomLLM, LLMMetadata
+from llama_index.core.postprocessor import SimilarityPostprocessor
+from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.tools import QueryEngineTool
 from llama_index.llms.openai import OpenAIResponses
@@ -84,6 +88,63 @@ async def test_each_step_has_the_nodes_retrieved_for_it(llm, provider, selector,
     reading = provider.requests[1]["messages"][-1]["content"]
     assert "file: films.txt\n\nAlien was directed by Ridley Scott {1979}." in reading
     assert "Private" not in reading
+
+
+class Keep(BaseNodePostprocessor):
+    """Keeps the nodes that have the query's verb."""
+
+    def _postprocess_nodes(self, nodes, query_bundle=None):
+        verb = "born" if "born" in query_bundle.query_str else "directed"
+        return [node for node in nodes if verb in node.text]
+
+
+async def test_postprocessors_work_on_each_sub_questions_nodes(llm, provider, selector, index):
+    engine = ICATQueryEngine(llm, selector, index.as_retriever(), node_postprocessors=[Keep()])
+    for response in (engine.query(QUESTION), await engine.aquery(QUESTION)):
+        steps = response.metadata["steps"]
+        assert [[s["id"] for s in step["sources"]] for step in steps] == [["film"], ["person"]]
+        assert [step["supported_by"] for step in steps] == [[0], [0]]
+        assert response.metadata["has_unsupported_step"] is False
+    assert "South Shields" not in provider.requests[1]["messages"][-1]["content"]
+
+
+def test_postprocessors_run_in_order_and_may_leave_nothing(llm, selector, index):
+    both = [Keep(), SimilarityPostprocessor(similarity_cutoff=2)]
+    engine = ICATQueryEngine(llm, selector, index.as_retriever(), node_postprocessors=both)
+    response = engine.query(QUESTION)
+    assert (response.source_nodes, response.metadata["has_unsupported_step"]) == ([], True)
+    with pytest.raises(ValueError, match="retriever="):
+        ICATQueryEngine(llm, selector, node_postprocessors=both)
+    with pytest.raises(TypeError, match="must be a list"):
+        ICATQueryEngine(llm, selector, index.as_retriever(), node_postprocessors=Keep())
+
+
+class RawLLM(SyncLLM):
+    def complete(self, prompt, formatted=False, **kwargs):
+        return CompletionResponse(text=REPLY, raw=self.work)
+
+
+# As LlamaIndex's clients for Bedrock Converse, Gemini and Anthropic give them.
+@pytest.mark.parametrize(
+    "raw",
+    [
+        {"usage": {"inputTokens": 10, "outputTokens": 5, "totalTokens": 15}},
+        {"usage": {"inputTokens": 4, "cacheReadInputTokens": 6, "outputTokens": 5}},
+        {
+            "usage_metadata": GeminiUsage(
+                prompt_token_count=10, candidates_token_count=5
+            ).model_dump()
+        },
+        {
+            "usage_metadata": GeminiUsage(
+                prompt_token_count=10, candidates_token_count=2, thoughts_token_count=3
+            ).model_dump()
+        },
+        {"usage": AnthropicUsage(input_tokens=4, cache_read_input_tokens=6, output_tokens=5)},
+    ],
+)
+def test_usage_counts_every_token(selector, raw):
+    assert ICATQueryEngine(RawLLM(work=raw), selector).query(QUESTION).metadata["usage"] == USAGE
 
 
 def test_a_node_that_two_steps_found_is_one_source(llm, selector, index):

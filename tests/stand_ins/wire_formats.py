@@ -52,9 +52,17 @@ def openai_responses(text, end, request):
     status = "completed" if end == "normal" else "incomplete"
     reason = {"cut": "max_output_tokens", "refused": "content_filter"}.get(end)
     part = {"type": "output_text", "text": text, "annotations": []}
-    item = {"type": "message", "id": "m1", "role": "assistant", "status": status, "content": [part]}
+    # A client merges the turns of a conversation that share an id.
+    turn = len(request["input"])
+    item = {
+        "type": "message",
+        "id": f"m{turn}",
+        "role": "assistant",
+        "status": status,
+        "content": [part],
+    }
     response = {
-        "id": "resp_1",
+        "id": f"resp_{turn}",
         "object": "response",
         "created_at": 1,
         "model": request["model"],
@@ -74,7 +82,7 @@ def openai_responses(text, end, request):
     }
     if not request.get("stream"):
         return response
-    place = {"item_id": "m1", "output_index": 0, "content_index": 0, "logprobs": []}
+    place = {"item_id": item["id"], "output_index": 0, "content_index": 0, "logprobs": []}
     started = {**response, "status": "in_progress", "output": [], "usage": None}
     events = [
         {"type": "response.created", "response": {**started, "incomplete_details": None}},
