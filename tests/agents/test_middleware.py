@@ -9,7 +9,7 @@ from langchain_core.tools import tool
 
 from langchain_icat import FTDExampleSelector, ICATMiddleware
 from tests.agents.support import THREAD, RecordingSelector, calling
-from tests.stand_ins.scripted import QUESTION, scripted
+from tests.stand_ins.scripted import QUESTION, prompt_text, scripted
 
 ASKED = {"messages": QUESTION}
 SUMS = "Ann has 3 boxes of 6 eggs. How many eggs has she?"
@@ -26,8 +26,8 @@ def agent_with(selector, model, before=(), **options):
 
 
 def shown(prompt, pool):
-    """Return the questions of the pool that are in a system prompt, in its order."""
-    text = prompt[0].text
+    """Return the questions of the pool that are in a prompt, in its order."""
+    text = prompt_text(prompt)
     return sorted((e["question"] for e in pool if e["question"] in text), key=text.index)
 
 
@@ -44,7 +44,7 @@ async def test_examples_follow_the_users_own_system_prompt(run, selector, starte
     assert shown(prompt, starter) == nearest_last(selector, QUESTION)
 
 
-async def test_each_question_is_selected_for_once_and_nothing_is_stored(
+async def test_each_question_is_selected_for_once_and_no_text_is_changed(
     run, selector, starter, checkpointer
 ):
     recording = RecordingSelector(selector)
@@ -54,7 +54,8 @@ async def test_each_question_is_selected_for_once_and_nothing_is_stored(
     await run(agent, ASKED, THREAD)
     await run(agent, {"messages": SUMS}, THREAD)
     assert recording.asked == [QUESTION, SUMS]
-    expected = [nearest_last(selector, asked) for asked in [QUESTION] * 3 + [SUMS]]
+    first, second = nearest_last(selector, QUESTION), nearest_last(selector, SUMS)
+    expected = [first, first, first, first + second]
     assert [shown(prompt, starter) for prompt in model.prompts] == expected
     state = agent.get_state(THREAD).values
     assert list(state) == ["messages"]
