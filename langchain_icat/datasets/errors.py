@@ -12,3 +12,5 @@ class Row(NamedTuple):
 
     place: str
     values: dict[str, Any]
+    # A table has no way to hold a list but to spell it. In our own exports, text is only text.
+    spells_lists: bool = False

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +22,7 @@ from langchain_icat.datasets.readers import read_rows
 from langchain_icat.datasets.readers.formula_marks import marked
 from langchain_icat.datasets.readers.yaml_files import TAG
 from langchain_icat.datasets.sources import given_rows, user_path
+from langchain_icat.examples.validation import json_example
 
 Examples = list[dict[str, Any]]
 
@@ -29,7 +30,9 @@ Examples = list[dict[str, Any]]
 _EXCEL_ESCAPES = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
-def write_examples(examples: Iterable[Mapping[str, Any]], path: str | os.PathLike[str]) -> None:
+def write_examples(
+    examples: Iterable[Mapping[str, Any] | Sequence[Any]], path: str | os.PathLike[str]
+) -> None:
     """Write examples to a file that `load_examples` reads back unchanged.
 
     The suffix gives the format. No cell of a CSV, TSV or Excel file runs as a formula.
@@ -58,7 +61,7 @@ def write_examples(examples: Iterable[Mapping[str, Any]], path: str | os.PathLik
     except OSError as error:
         raise DataError(f"{path}: cannot write the file ({error.strerror or error}).") from error
     try:
-        _check_same(plain, load_examples(plain))
+        _check_same(plain, [json_example(example) for example in load_examples(plain)])
     except ValueError as error:
         warnings.warn(f"{path} was written, but will not load unchanged: {error}", stacklevel=2)
 
@@ -78,9 +81,10 @@ def _replace(path: Path, examples: Examples, suffix: str) -> None:
 
 
 def _check_same(examples: Examples, read: Examples) -> None:
-    for number, (example, again) in enumerate(zip_longest(examples, read, fillvalue={}), start=1):
+    for number, (example, again) in enumerate(zip_longest(examples, read), start=1):
         if example != again:
-            fields = f", but with the fields {', '.join(again)}" if again.keys() - example else ""
+            is_renamed = example and again and again.keys() != example.keys()
+            fields = f", but with the fields {', '.join(again)}" if is_renamed else ""
             raise ValueError(f"example {number} would not read back unchanged{fields}")
 
 

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from langchain_icat.datasets.questions import EvaluationQuestion
 from langchain_icat.examples.compared_text import compared_text
-from langchain_icat.examples.fields import QUESTION_KEYS, evident_input_keys
+from langchain_icat.examples.fields import QUESTION_KEYS, evident_input_keys, nested_inputs
 
 Question = str | Mapping[str, Any] | EvaluationQuestion
 
@@ -73,8 +73,8 @@ def _text(question: Question, what: str) -> str:
         return question.question
     if not isinstance(question, Mapping):
         raise TypeError(f"Expected strings or dicts in {what}, not {type(question).__name__}.")
-    if keys := evident_input_keys(question):
-        return compared_text(question, keys)
+    if evident_input_keys(nested_inputs(question) or question):
+        return compared_text(question, None)
     raise ValueError(
         f"Cannot tell which field is the question in {what}: found {', '.join(question)}. "
         f"Name it one of {', '.join(QUESTION_KEYS)}."

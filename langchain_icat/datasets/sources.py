@@ -1,21 +1,22 @@
 """Turn a name, a path or an iterable into rows, and tell which public set they are from."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from langchain_icat.datasets.catalog import CATALOG, DataSet, find_data_set
-from langchain_icat.datasets.columns import column_name
+from langchain_icat.datasets.columns import column_name, entered_columns
 from langchain_icat.datasets.download import download, local_file
 from langchain_icat.datasets.errors import DataError, Row
 from langchain_icat.datasets.limits import check_row_count
 from langchain_icat.datasets.public_sets.subqa_files import is_subqa, read_subqa
+from langchain_icat.datasets.questions import EvaluationQuestion
 from langchain_icat.datasets.readers import read_rows
 from langchain_icat.datasets.readers.documents import record_row, refuse_split
 
-Source = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+Source = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Sequence[Any] | EvaluationQuestion]
 
 
 class Contents(NamedTuple):
@@ -38,7 +39,8 @@ def open_source(
         return Contents(rows, data_set.name, data_set if data_set.layout else None)
     if isinstance(source, str | os.PathLike):
         path = user_path(source)
-        rows, name = _file_rows(path, split, (columns or {}).values()), path.stem
+        rows = _file_rows(path, split, (columns or {}).values())
+        name = Path(path.name.removesuffix(".gz")).stem
     else:
         refuse_split(split, "The examples given")
         rows, name = given_rows(source), ""
@@ -56,9 +58,11 @@ def lower_keys(row: Row) -> dict[str, Any]:
 
 
 def _recognise(rows: list[Row]) -> DataSet | None:
-    first = lower_keys(rows[0]) if rows else {}
-    fitting = (item for item in CATALOG.values() if item.layout and item.layout.recognises(first))
-    return next(fitting, None)
+    return next((data_set for data_set in CATALOG.values() if rows and _fits(rows, data_set)), None)
+
+
+def _fits(rows: list[Row], data_set: DataSet) -> bool:
+    return data_set.layout is not None and data_set.layout.recognises(map(lower_keys, rows))
 
 
 def _named_rows(data_set: DataSet, split: str) -> list[Row]:
@@ -67,7 +71,7 @@ def _named_rows(data_set: DataSet, split: str) -> list[Row]:
         download(data_set, path)
     try:
         rows = _file_rows(path)
-        if data_set.layout and not data_set.layout.recognises(lower_keys(rows[0])):
+        if data_set.layout and not _fits(rows[:1], data_set):
             raise DataError(f"{path}: the records are not in the layout of {data_set.title}.")
     except DataError as error:
         if not is_new:
@@ -84,13 +88,14 @@ def _named_rows(data_set: DataSet, split: str) -> list[Row]:
     return rows
 
 
-def _file_rows(path: Path, split: str | None = None, expected: Iterable[str] = ()) -> list[Row]:
+def _file_rows(path: Path, split: str | None = None, expected: Collection[str] = ()) -> list[Row]:
     try:
         if is_subqa(path):
             refuse_split(split, str(path))
             rows = read_subqa(path)
         elif path.is_file():
-            rows = read_rows(path, split, frozenset(map(column_name, expected)))
+            names = entered_columns(expected).union(map(column_name, expected))
+            rows = read_rows(path, split, names)
         else:
             raise DataError(_why_not_a_file(path))
     except OSError as error:
@@ -110,8 +115,8 @@ def _why_not_a_file(path: Path) -> str:
     return f"{str(path)!r} is neither a file nor the name of a data set. {hint}"
 
 
-def given_rows(records: Iterable[Mapping[str, Any]]) -> list[Row]:
-    """Return dicts as numbered rows."""
+def given_rows(records: Iterable[object]) -> list[Row]:
+    """Return dicts, pairs or conversations as numbered rows."""
     if isinstance(records, Mapping | bytes) or not isinstance(records, Iterable):
         raise TypeError(
             f"Expected a name, a path or an iterable of dicts, not {type(records).__name__}."

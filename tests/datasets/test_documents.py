@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -7,6 +8,8 @@ from tests.datasets.support import refusal
 
 EXAMPLES = [{"question": "Código?", "answer": "007"}, {"question": "Is it?", "answer": "no"}]
 FIRST, SECOND = map(json.dumps, EXAMPLES)
+PAIRS = [list(example.values()) for example in EXAMPLES]
+COLUMNS = {key: [example[key] for example in EXAMPLES] for key in EXAMPLES[0]}
 YAML = "- question: Código?\n  answer: 007\n- question: Is it?\n  answer: no\n"
 SAME_EXAMPLES = {
     "list.json": json.dumps(EXAMPLES),
@@ -16,6 +19,20 @@ SAME_EXAMPLES = {
     "wrapped.json": json.dumps({"source": "us", "tags": ["a"], "data": EXAMPLES}),
     "key_case.json": json.dumps(EXAMPLES).replace("question", " Question"),
     "gaps.json": json.dumps([None, *EXAMPLES, {}]),
+    "pandas.json": json.dumps({key: dict(enumerate(cells)) for key, cells in COLUMNS.items()}),
+    "pandas_with_ids.json": json.dumps({key: {"x": a, "y": b} for key, (a, b) in COLUMNS.items()}),
+    "pandas_split.json": json.dumps(
+        {"columns": ["answer", "question"], "index": [0, 1], "data": [p[::-1] for p in PAIRS]}
+    ),
+    "columns.json": json.dumps(COLUMNS),
+    "pairs.json": json.dumps(PAIRS),
+    "wrapped_pairs.json": json.dumps({"version": 1, "examples": PAIRS}),
+    "header_and_rows.json": json.dumps([["Answer", "Question"], *(p[::-1] for p in PAIRS)]),
+    "pairs.jsonl": "\n".join(map(json.dumps, PAIRS)),
+    "pairs.yaml": "- ['Código?', 007]\n- ['Is it?', no]\n",
+    "fenced.json": f"```json\n{json.dumps(EXAMPLES)}\n```\n",
+    "fenced.yaml": f"```yaml\n{YAML}```",
+    "lines.jsonl.gz": gzip.compress(f"{FIRST}\n{SECOND}\n".encode()),
     "windows.jsonl": f"\ufeff{FIRST}\r\n\r\n\ufeff{SECOND}",
     "list.jsonl": json.dumps(EXAMPLES, indent=2),
     "list.yaml": YAML,
@@ -30,6 +47,13 @@ SAME_EXAMPLES = {
 @pytest.mark.parametrize("name", SAME_EXAMPLES)
 def test_every_shape_gives_the_same_examples(name, file):
     assert load_examples(file(name, SAME_EXAMPLES[name])) == EXAMPLES
+
+
+def test_columns_are_told_from_records_whatever_their_names(file):
+    by_column = file("a.json", '{"Satz": {"0": "gut", "7": "so"}, "Note": {"0": 1, "7": 3}}')
+    assert load_examples(by_column) == [{"Satz": "gut", "Note": 1}, {"Satz": "so", "Note": 3}]
+    by_id = file("b.json", '{"a": {"Satz": "gut", "Note": 1}, "b": {"Satz": "so", "Note": 3}}')
+    assert load_examples(by_id) == load_examples(by_column)
 
 
 def test_json_values_keep_their_types_and_other_keys_their_case(file):
@@ -65,7 +89,9 @@ def test_split_chooses_among_lists(file):
         ("a.json", '[{"question": "a", "question": "b"}]', "'question' appears twice"),
         ("a.json", '[{"question": "a", "Question": "b"}]', "two fields would be named"),
         ("a.json", '[{"question": "a", "score": NaN}]', "record 1: score is nan"),
-        ("a.json", '{"question": {"0": "a"}, "answer": {"0": "b"}}', "column by column"),
+        ("a.json", '[{"question": {"text": "a"}}]', "the question is a dict, not text"),
+        ("a.json", '{"question": {"0": "a", "1": "b"}, "answer": {"0": "c"}}', "2: the answer is"),
+        ("a.json", '[["a", "b"], ["a", "b", "c"]]', "record 2: expected named fields"),
         ("a.json", '{"version": 1, "examples": []}', "found no list of examples"),
         ("a.yaml", "- question: a\n  answer: b\n  question: c\n", "line 3: 'question' appears"),
         ("a.yaml", "- question: a\n  reasoning: [Rationale]: b\n", "line 2: not valid YAML"),
@@ -73,6 +99,8 @@ def test_split_chooses_among_lists(file):
         ("a.yaml", "- question: a\n  answer: null\n", "(line 1): the answer is null"),
         ("a.yaml", "- question: *bold\n", "line 1: *bold is an alias of nothing"),
         ("a.yaml", "- question: !!python/name:os.sep ''\n", "with the tag"),
+        ("a.jsonl.gz", gzip.compress(FIRST.encode())[:-9], "cannot unpack it"),
+        ("a.jsonl.gz", FIRST, "cannot unpack it"),
         ("a.yaml", "# nothing yet\n", "holds no examples"),
     ],
 )

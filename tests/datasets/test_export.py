@@ -89,6 +89,13 @@ def test_every_workbook_cell_is_text(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("suffix", TABLES)
+def test_text_that_spells_a_list_stays_text(suffix):
+    chat = '[{"role": "user", "content": "Hi"}]'
+    examples = [{"messages": chat, "inputs": '{"a": 1}', "answer": '["a", "b"]'}]
+    assert round_trip(examples, suffix) == examples
+
+
 def test_other_programs_read_the_same_yaml(tmp_path):
     write_examples(answered(TRAPS), tmp_path / "pool.yaml")
     assert yaml.safe_load((tmp_path / "pool.yaml").read_bytes()) == answered(TRAPS)

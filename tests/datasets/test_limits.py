@@ -1,3 +1,4 @@
+import gzip
 import json
 from itertools import repeat
 
@@ -68,6 +69,12 @@ def test_an_inflated_workbook_is_refused(workbook, monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2**20)
     path = edit_sheet_xml(workbook(pool=ROWS), b"<sheetData>", b"<sheetData>" + b" " * 2**20)
     assert "unpacked, the workbook is larger than the limit of 1 MiB" in refusal(path)
+
+
+def test_an_inflated_gzip_file_is_refused(file, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2**20)
+    path = file("pool.csv.gz", gzip.compress(b"question\n" + b"a" * 2**20))
+    assert "unpacked, the file is larger than the limit of 1 MiB" in refusal(path)
 
 
 def test_formatting_in_the_last_cell_of_a_sheet_is_harmless(workbook):

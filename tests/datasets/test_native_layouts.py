@@ -231,5 +231,13 @@ def test_a_broken_record_is_named(change, cause, file):
     assert cause in message
 
 
+@pytest.mark.parametrize("first", [layouts.GSM8K, layouts.GSM8K | {"topic": "fruit"}])
+def test_own_records_may_end_their_answers_as_gsm8k_does(first):
+    records = [first, {"question": "How many?", "answer": "2 + 2\n#### 4", "context": "Two pairs"}]
+    assert load_examples(records) == records
+    gold = load_questions(records)[1]
+    assert (gold.answer, gold.context, gold.source) == ("4", "Two pairs", "")
+
+
 def test_columns_turn_recognition_off():
     assert load_examples([layouts.GSM8K], columns={"question": "question"}) == [layouts.GSM8K]

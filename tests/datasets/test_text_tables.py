@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 
 import pytest
@@ -32,6 +33,8 @@ SAME_AS_CLEAN = {
     "all quoted": table(quoting=csv.QUOTE_ALL),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "Windows line ends": CLEAN.replace("\n", "\r\n"),
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
@@ -46,10 +49,35 @@ SAME_AS_CLEAN = {
 }
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("suffix", ["csv", "TSV"])
 @pytest.mark.parametrize("name", SAME_AS_CLEAN)
 def test_a_table_as_people_save_it_gives_the_clean_examples(name, suffix, file):
     assert load_examples(file(f"pool.{suffix}", SAME_AS_CLEAN[name])) == EXAMPLES
+
+
+def test_a_packed_table_loads(file):
+    assert load_examples(file("pool.CSV.gz", gzip.compress(CLEAN.encode()))) == EXAMPLES
+
+
+@pytest.mark.parametrize(
+    ("answer", "code_page"),
+    [
+        *((text, 1252) for text in ["Zoë", "£5", "“5 €” – è così", "äöüß", "déjà vu", "Ñu"]),
+        ("東京は日本にあります", 932),
+    ],
+)
+def test_a_windows_code_page_is_read_and_named(answer, code_page, file):
+    path = file("pool.csv", f"question;answer\r\nWhat?;{answer}\r\n".encode(f"cp{code_page}"))
+    with pytest.warns(UserWarning, match=rf"not Unicode and was read as \S*{code_page}"):
+        assert load_examples(path) == [{"question": "What?", "answer": answer}]
+
+
+@pytest.mark.filterwarnings("ignore:.*not Unicode")
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_only_accent_may_come_late(encoding, file):
+    path = file("pool.csv", f"question,answer\nWho?,{'Me ' * 500_000}\nWho?,Zoë".encode(encoding))
+    assert load_examples(path)[1]["answer"] == "Zoë"
 
 
 @pytest.mark.parametrize(
@@ -68,7 +96,15 @@ def test_layout_is_not_data(text, file):
 
 @pytest.mark.parametrize(
     "cell",
-    ['"Alien" is by whom?', 'A 5" nail?', "'+' means what?", "=1+1", "1e3", "x" * 200_000],
+    [
+        '"Alien" is by whom?',
+        'A 5" nail?',
+        "'+' means what?",
+        "\x1b[1mA\x1b[0m",
+        "=1+1",
+        "1e3",
+        "x" * 200_000,
+    ],
     ids=lambda cell: cell[:20],
 )
 def test_a_cell_stays_as_typed(cell, file):
@@ -114,7 +150,6 @@ def test_two_possible_headers_are_named_and_columns_settles_it(text, rows, file)
         ("question,answer\nWho?,Me\nTotal: 1\n", "row 3: the row that starts 'Total: 1' ends"),
         ('question,answer\n"Who?,Me\nWhat?,That\n', "row 2: the quotes"),
         ('question,answer\n"Two\nlines?",a\n\nWho?,\n', "row 4: the answer is empty"),
-        ("question,answer\nWho?,Zoë\n".encode("cp1252"), "line 2: the text is not valid UTF-8"),
         (b"PK\x03\x04\x14\x00\x00\x00", "this is not text"),
         ("question,answer\n", "holds no examples"),
         ("", "holds no examples"),

@@ -1,16 +1,15 @@
 """GSM8K, SVAMP and MultiArith."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import Field
 
 from langchain_icat.datasets.public_sets.record import Line, NativeRecord
-from langchain_icat.datasets.questions import EvaluationQuestion, number_text
+from langchain_icat.datasets.questions import EvaluationQuestion, number_after_hashes, number_text
 
 _CALCULATOR_MARK = re.compile(r"<<[^<>\n]*>>")
-_GSM8K_ENDING = re.compile(r"#### *(-?[\d,.]+)\s*$")
 
 
 class Gsm8kRecord(NativeRecord):
@@ -21,15 +20,18 @@ class Gsm8kRecord(NativeRecord):
     answer: str
 
     @classmethod
-    def recognises(cls, values: Mapping[str, Any]) -> bool:
-        is_solved = _GSM8K_ENDING.search(str(values.get("answer"))) is not None
-        return is_solved and "reasoning" not in values and super().recognises(values)
+    def recognises(cls, rows: Iterator[Mapping[str, Any]]) -> bool:
+        # Anyone may have these two fields and borrow the ending, so nothing else may differ.
+        return all(
+            row.keys() == {"question", "answer"} and number_after_hashes(str(row["answer"]))
+            for row in rows
+        )
 
     def gold(self) -> EvaluationQuestion:
-        ending = _GSM8K_ENDING.search(self.answer)
-        if ending is None:
+        number = number_after_hashes(self.answer)
+        if not number:
             raise ValueError("the answer does not end in #### and a number")
-        return EvaluationQuestion(self.question, ending[1].replace(",", ""))
+        return EvaluationQuestion(self.question, number)
 
     def working(self) -> str:
         return _CALCULATOR_MARK.sub("", self.answer.rpartition("####")[0])

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
@@ -55,9 +55,10 @@ class NativeRecord(BaseModel):
     kind: ClassVar[str]
 
     @classmethod
-    def recognises(cls, values: Mapping[str, Any]) -> bool:
-        """Return whether a row is in this layout."""
-        return all(name in values for name, item in cls.model_fields.items() if item.is_required())
+    def recognises(cls, rows: Iterator[Mapping[str, Any]]) -> bool:
+        """Return whether a file's rows, of which there is at least one, are in this layout."""
+        first = next(rows)
+        return all(name in first for name, item in cls.model_fields.items() if item.is_required())
 
     @abstractmethod
     def gold(self) -> EvaluationQuestion:

@@ -1,9 +1,20 @@
 """What every reader is given."""
 
-import json
+import re
+import warnings
 from typing import NamedTuple
 
+import chardet
+
 from langchain_icat.datasets.errors import DataError
+
+# Unicode, Windows-1252 and the East Asian code pages. Others of one byte a letter are left out,
+# because a short file in Windows-1252 can pass for one of them.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1252", "cp932", "cp949", "gb18030", "big5"),
+)
+_REMEDY = 'Save the file with the encoding UTF-8 (in Excel, as "CSV UTF-8").'
 
 
 class DataFile(NamedTuple):
@@ -24,12 +35,20 @@ class DataFile(NamedTuple):
     expected: frozenset[str] = frozenset()
 
     def text(self) -> str:
-        """Return UTF-8, UTF-16 or UTF-32 as text, without a byte-order mark."""
+        """Return the bytes as text, with a warning if they are not Unicode."""
+        content = self.content
+        found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+        # ASCII with many control characters, such as a terminal's colours, is given no name.
+        encoding = found["encoding"] or "utf-8"
         try:
-            return self.content.decode(json.detect_encoding(self.content))
-        except UnicodeDecodeError as error:
-            line = self.content.count(b"\n", 0, error.start) + 1
-            raise DataError(
-                f"{self.name}, line {line}: the text is not valid {error.encoding.upper()}. "
-                'Save the file with the encoding UTF-8 (in Excel, as "CSV UTF-8").'
-            ) from None
+            text = content.decode(encoding)
+        except UnicodeDecodeError:
+            raise DataError(f"{self.name}: cannot read it as text. {_REMEDY}") from None
+        if not encoding.lower().startswith("utf") and (odd := re.search(r"[^\0-\x7f]", text)):
+            sample = text[max(odd.start() - 15, 0) : odd.end() + 15]
+            warnings.warn(
+                f"{self.name} is not Unicode and was read as {encoding}, which gives {sample!r}. "
+                f"Check that this is right. {_REMEDY}",
+                stacklevel=2,
+            )
+        return text

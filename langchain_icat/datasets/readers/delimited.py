@@ -43,7 +43,8 @@ def read_delimited(file: DataFile) -> Iterator[Row]:
         # Counting alone is ten times as fast as reading up to the limit.
         records = csv.reader(_physical_lines(text), delimiter=separator, skipinitialspace=True)
         check_row_count(sum(1 for _ in islice(records, MAX_ROWS + 1)), origin)
-    return grid_rows(_lines(text, separator, origin), origin, expected)
+    exported = file.content.startswith('"'.encode("utf-8-sig"))
+    return grid_rows(_lines(text, separator, origin), origin, expected, exported=exported)
 
 
 def _fit(sample: str, separator: str, expected: frozenset[str]) -> tuple[int, float]:

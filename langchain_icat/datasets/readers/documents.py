@@ -1,27 +1,40 @@
 """Find the records in a parsed JSON or YAML document."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from langchain_icat.datasets.columns import KNOWN_FIELDS, column_name
+from langchain_icat.datasets.columns import CHAT_FIELDS, KNOWN_FIELDS, USUAL_NAMES, column_name
 from langchain_icat.datasets.errors import DataError, Row
+from langchain_icat.datasets.readers.data_file import DataFile
+from langchain_icat.datasets.readers.pandas_shapes import table_records
+from langchain_icat.examples.fields import nested_inputs
+from langchain_icat.examples.turns import read_turns
+from langchain_icat.examples.validation import as_mapping
+
+_FENCED = re.compile(r"(?s)```\w*([\r\n].*[\r\n])```\s*")
 
 
-def document_rows(document: Any, origin: str, split: str | None = None) -> Iterator[Row]:
-    """Yield the records of a list, an object keyed by id, an object that holds lists, or one."""
-    for label, record in _labelled_records(document, origin, split):
-        if record not in (None, "", {}):
-            yield record_row(record, f"{origin}, record {label}")
+def document_text(file: DataFile) -> str:
+    """Return a file's text, without the code fence that it has if it was copied from a chat."""
+    text = file.text()
+    return fenced[1] if (fenced := _FENCED.fullmatch(text)) else text
+
+
+def document_rows(document: Any, file: DataFile) -> Iterator[Row]:
+    """Yield the records of a list, of an object that holds lists, columns or ids, or of one."""
+    for label, record in _labelled_records(document, file):
+        if record not in (None, "", {}, []):
+            yield record_row(record, f"{file.name}, record {label}")
 
 
 def record_row(record: Any, place: str) -> Row:
-    """Return a row, having checked that the record has named fields."""
-    if not isinstance(record, Mapping):
-        raise DataError(
-            f"{place}: expected named fields such as question and answer, "
-            f"but found a value of type {type(record).__name__}."
-        )
-    return Row(place, record if isinstance(record, dict) else dict(record))
+    """Return a dict, a pair of question and answer or a conversation as a row."""
+    try:
+        values = as_mapping(record)
+    except TypeError as error:
+        raise DataError(f"{place}: expected named fields. {error}") from None
+    return Row(place, values if isinstance(values, dict) else dict(values))
 
 
 def refuse_split(split: str | None, origin: str) -> None:
@@ -39,27 +52,31 @@ def choose_part(names: list[str], split: str | None, origin: str) -> str:
     return matches[0]
 
 
-def _labelled_records(document: Any, origin: str, split: str | None) -> list[tuple[object, Any]]:
-    if isinstance(document, dict) and not _is_one_record(document):
-        lists = [name for name, value in document.items() if _holds_records(value)]
-        if lists:
-            return list(enumerate(document[choose_part(lists, split, origin)], start=1))
-        if not all(isinstance(value, dict) for value in document.values()):
+def _labelled_records(document: Any, file: DataFile) -> Iterable[tuple[object, Any]]:
+    usual = USUAL_NAMES | file.expected
+    records = table_records(document, usual) or document
+    if isinstance(records, dict) and not _is_one_record(records):
+        if lists := _lists_of(dict, records) or _lists_of(list, records):
+            chosen = records[choose_part(lists, file.split, file.name)]
+            return enumerate(table_records(chosen, usual) or chosen, start=1)
+        if not all(isinstance(value, dict) for value in records.values()):
             raise DataError(
-                f"{origin}: found no list of examples, only {', '.join(document)[:200]}. "
+                f"{file.name}: found no list of examples, only {', '.join(records)[:200]}. "
                 "Save a list that has one object with named fields for each example."
             )
-        refuse_split(split, origin)
-        return [(repr(key), record) for key, record in document.items()]
-    refuse_split(split, origin)
-    return list(enumerate(document if isinstance(document, list) else [document], start=1))
+        refuse_split(file.split, file.name)
+        return [(repr(key), record) for key, record in records.items()]
+    refuse_split(file.split, file.name)
+    return enumerate(records if isinstance(records, list) else [records], start=1)
 
 
 def _is_one_record(document: dict[str, Any]) -> bool:
     # A wrapper may describe itself with "source" or "kind", but it does not ask a question.
     fields = {column_name(key) for key in document} & KNOWN_FIELDS
-    return bool(fields - {"source", "kind", "context"})
+    is_chat = any(read_turns(document.get(key)) for key in CHAT_FIELDS)
+    return bool(fields - {"source", "kind", "context"} or is_chat or nested_inputs(document))
 
 
-def _holds_records(value: Any) -> bool:
-    return isinstance(value, list) and any(isinstance(item, dict) for item in value)
+def _lists_of(kind: type, document: dict[str, Any]) -> list[str]:
+    lists = {name: value for name, value in document.items() if isinstance(value, list)}
+    return [name for name, items in lists.items() if any(isinstance(item, kind) for item in items)]

@@ -15,7 +15,7 @@ from langchain_icat.datasets import limits
 from langchain_icat.datasets.errors import DataError, Row
 from langchain_icat.datasets.readers.data_file import DataFile
 from langchain_icat.datasets.readers.documents import choose_part
-from langchain_icat.datasets.readers.excel_cells import cell_text
+from langchain_icat.datasets.readers.excel_cells import cell_text, is_marked_as_text
 from langchain_icat.datasets.readers.grid import grid_rows, within_columns
 from langchain_icat.datasets.readers.header import Line, likeliest_header, opening_lines
 from langchain_icat.examples.fields import QUESTION_KEYS
@@ -35,7 +35,8 @@ def read_excel(file: DataFile) -> Iterator[Row]:
             origin = f"{file.name}, sheet {name!r}"
             xml = _sheet_xml(book, name, origin)
             lines = _filled_down(_lines(file, book.wb[name], origin), xml)
-            return iter(list(grid_rows(lines, origin, file.expected)))
+            exported = is_marked_as_text(book.wb[name]["A1"])
+            return iter(list(grid_rows(lines, origin, file.expected, exported=exported)))
     except DataError:
         raise
     # openpyxl has no error of its own for a damaged file: whatever its parsers raise comes out.

@@ -12,13 +12,17 @@ from langchain_icat.datasets.readers.formula_marks import unmarked
 _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]|[_*].')
 
 
+def is_marked_as_text(cell: Any) -> bool:
+    """Return whether a cell has the flag by which a workbook saves a leading apostrophe."""
+    return bool(getattr(cell, "has_style", False) and cell.style_array.quotePrefix)
+
+
 def cell_text(cell: Any, place: str) -> str | None:
     """Return a cell's text. Typing `007`, `25%` or `1/12` may have saved a formatted number."""
     from openpyxl.utils.escape import unescape
 
     value = cell.value
-    # The flag is how a workbook saves the apostrophe that marks a cell as exact text.
-    exact = getattr(cell, "has_style", False) and cell.style_array.quotePrefix
+    exact = is_marked_as_text(cell)
     if value is None:
         return "" if exact else None
     if cell.data_type == "e":

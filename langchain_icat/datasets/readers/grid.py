@@ -15,7 +15,9 @@ _Cell = TypeVar("_Cell")
 _MARKDOWN_RULE = re.compile(r":?-{3,}:?")
 
 
-def grid_rows(lines: Iterator[Line], origin: str, expected: frozenset[str]) -> Iterator[Row]:
+def grid_rows(
+    lines: Iterator[Line], origin: str, expected: frozenset[str], *, exported: bool
+) -> Iterator[Row]:
     """Yield a row for each line below the header, but for empty lines and repeated headers."""
     opening = opening_lines(lines)
     if not opening:
@@ -30,7 +32,7 @@ def grid_rows(lines: Iterator[Line], origin: str, expected: frozenset[str]) -> I
         place = f"{origin}, row {line.number}"
         check_cell_count(count * len(names), place)
         _check_width(line, names, place)
-        yield Row(place, _named_cells(line, names))
+        yield Row(place, _named_cells(line, names), spells_lists=not exported)
 
 
 def within_columns(cells: list[_Cell], place: str) -> list[_Cell]:

@@ -6,14 +6,10 @@ from itertools import islice, pairwise
 from statistics import median_high
 from typing import NamedTuple
 
-from langchain_icat.datasets.columns import KNOWN_FIELDS, column_name
+from langchain_icat.datasets.columns import USUAL_NAMES, column_name
 from langchain_icat.datasets.errors import DataError
 
 OPENING_ROWS = 30
-_USUAL_NAMES = KNOWN_FIELDS | {
-    *("id", "text", "label", "category", "intent", "sql", "solution"),
-    *("prompt", "instruction", "completion", "response"),
-}
 _SENTENCE_OR_NUMBER = re.compile(r"(?:\S+\s+){2,}\S*[?.!]|(?:\S+\s+){6,}\S*|[\d\W]+")
 _SHORT_NAME = re.compile(r"[^\W\d][\w-]*(?: [^\W\d]+)?")
 
@@ -31,7 +27,7 @@ class Line(NamedTuple):
     def familiarity(self, expected: frozenset[str]) -> int:
         """Count the cells that are usual column names. One that the user gave counts double."""
         names = set(self.names())
-        return len(names & (_USUAL_NAMES | expected)) + len(names & expected)
+        return len(names & (USUAL_NAMES | expected)) + len(names & expected)
 
 
 def opening_lines(lines: Iterator[Line]) -> list[Line]:

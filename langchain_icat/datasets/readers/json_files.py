@@ -10,7 +10,13 @@ from typing import Any
 from langchain_icat.datasets.errors import DataError, Row
 from langchain_icat.datasets.limits import check_row_count
 from langchain_icat.datasets.readers.data_file import DataFile
-from langchain_icat.datasets.readers.documents import document_rows, record_row, refuse_split
+from langchain_icat.datasets.readers.documents import (
+    document_rows,
+    document_text,
+    record_row,
+    refuse_split,
+)
+from langchain_icat.examples.turns import read_turns
 from langchain_icat.examples.validation import MAX_DEPTH
 
 # Files that were joined end to end have a byte-order mark in the middle.
@@ -19,19 +25,24 @@ _VALUE_START = re.compile(r"[^\s\ufeff]")
 
 def read_json(file: DataFile) -> Iterator[Row]:
     """Yield the records of a file that holds one JSON value, or one after another."""
-    text, origin, split = file.text(), file.name, file.split
+    text, origin, split = document_text(file), file.name, file.split
     # Counting lines refuses at once what reading would refuse after seconds.
     check_row_count(text.count("\n{"), origin)
     values = _values(text, origin)
     opening = list(islice(values, 2))
-    # In JSON Lines, a lone object is always one record.
-    if len(opening) == 1 and (file.suffix == ".json" or not isinstance(opening[0][1], dict)):
-        yield from document_rows(opening[0][1], origin, split)
+    if len(opening) == 1 and (file.suffix == ".json" or _is_list_of_records(opening[0][1])):
+        yield from document_rows(opening[0][1], file)
         return
     refuse_split(split, origin)
     for line, value in chain(opening, values):
-        if value != {}:
+        if value not in ({}, []):
             yield record_row(value, f"{origin}, line {line}")
+
+
+def _is_list_of_records(value: Any) -> bool:
+    """Tell a whole list on the only line of JSON Lines from one pair or one conversation."""
+    has_records = isinstance(value, list) and any(isinstance(item, dict | list) for item in value)
+    return has_records and not read_turns(value)
 
 
 def _values(text: str, origin: str) -> Iterator[tuple[int, Any]]:

@@ -15,7 +15,7 @@ import yaml
 from langchain_icat.datasets.errors import DataError, Row
 from langchain_icat.datasets.limits import MAX_YAML_ALIAS_GROWTH, check_size
 from langchain_icat.datasets.readers.data_file import DataFile
-from langchain_icat.datasets.readers.documents import document_rows
+from langchain_icat.datasets.readers.documents import document_rows, document_text
 from langchain_icat.examples.validation import MAX_DEPTH
 
 TAG = "tag:yaml.org,2002:"
@@ -30,7 +30,7 @@ _ADVICE = "Indent with spaces, and put text that has a colon or a bracket in quo
 
 def read_yaml(file: DataFile) -> Iterator[Row]:
     """Yield the records of a file with one document, or with a document for each record."""
-    builder = _Builder(file.text(), file.name)
+    builder = _Builder(document_text(file), file.name)
     try:
         documents = [document for document in builder.documents() if document not in ("", None)]
     except yaml.YAMLError as error:
@@ -40,8 +40,9 @@ def read_yaml(file: DataFile) -> Iterator[Row]:
         raise DataError(f"{place}: not valid YAML ({cause}). {_ADVICE}") from None
     records = [item for part in documents for item in (part if isinstance(part, list) else [part])]
     whole = documents[0] if len(documents) == 1 else records
-    for row in document_rows(whole, file.name, file.split):
-        yield Row(f"{row.place} (line {builder.first_lines[id(row.values)]})", row.values)
+    for row in document_rows(whole, file):
+        line = builder.first_lines.get(id(row.values))
+        yield Row(f"{row.place} (line {line})", row.values) if line else row
 
 
 class _Builder:
