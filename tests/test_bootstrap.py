@@ -2,6 +2,7 @@ import json
 
 import pytest
 from langchain_core.caches import InMemoryCache
+from pydantic import BaseModel
 
 from langchain_icat import (
     KNNExampleSelector,
@@ -106,6 +107,16 @@ def test_pairs_of_any_layout(pair, keys):
     [example] = bootstrap_examples([pair], scripted(solver), **keys)
     assert example["reasoning"] == "[Rationale]: Double 2."
     assert not isinstance(example.get("answer"), list)
+
+
+def test_a_teacher_with_a_typed_answer(selector):
+    class Sum(BaseModel):
+        total: int
+
+    model = scripted('[Rationale]: Double it.\n[Final Answer]: {"total": 4}')
+    teacher = create_icat_chain(model, selector, response_format=Sum)
+    [example] = bootstrap_examples([("What is 2 plus 2?", {"total": 4})], teacher)
+    assert (example["reasoning"], example["answer"]) == ("[Rationale]: Double it.", {"total": 4})
 
 
 def test_a_metric_of_ones_own_gets_the_pair_and_the_answer():

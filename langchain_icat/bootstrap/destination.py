@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from langchain_icat.chains.model_wrappers import Model
-from langchain_icat.datasets import write_examples
+from langchain_icat.datasets import DataError, write_examples
 from langchain_icat.datasets.export import WRITERS
 from langchain_icat.journal.model_settings import described
 from langchain_icat.journal.run_folder import Log, claimed, folder_log
@@ -45,8 +45,13 @@ class Destination:
             return
         lines = [json.dumps(as_json(each), ensure_ascii=False) + "\n" for each in dropped]
         self.dropped_file.write_text("".join(lines), encoding="utf-8", errors="backslashreplace")
-        if examples:
-            write_examples(examples, self._file)
-        else:
+        if not examples:
             # What an earlier metric let through is no result of this run.
             self._file.unlink(missing_ok=True)
+            return
+        try:
+            write_examples(examples, self._file)
+        except DataError as error:
+            spare = self.dropped_file.with_name("examples.jsonl")
+            write_examples(examples, spare)
+            raise DataError(f"{error} Nothing is lost: the examples are in {spare}.") from None

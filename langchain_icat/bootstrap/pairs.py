@@ -1,17 +1,13 @@
 """Read the questions and answers that a model is to write reasoning for."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_icat.datasets import EvaluationQuestion, load_examples, load_questions
-from langchain_icat.datasets.catalog import find_data_set
-from langchain_icat.datasets.loading import load_rows
-from langchain_icat.datasets.sources import given_rows
 from langchain_icat.examples.validation import as_mapping
 from langchain_icat.options import checked_keys
-from langchain_icat.scoring.cases import Case, Cases, question_case
+from langchain_icat.scoring.cases import Case, Cases, given_records, question_case
 from langchain_icat.scoring.flat_examples import flat_example
 
 
@@ -36,15 +32,9 @@ def read_pairs(
     source: Cases, input_keys: Sequence[str] | None, output_keys: Sequence[str] | None
 ) -> list[Pair]:
     """Return the pairs of a file, of a public set, or of dicts or tuples."""
-    rows: Any
-    if isinstance(source, str | os.PathLike):
-        is_public = isinstance(source, str) and find_data_set(source)
-        rows = load_examples(source) if is_public else load_rows(source)
-    else:
-        rows = given_rows(source) if isinstance(source, dict) else map(_row, source)
+    rows = [_row(record) for record in given_records(source, load_examples)]
     asking = checked_keys(input_keys, "input_keys") or []
     answering = checked_keys(output_keys, "output_keys") or []
-    rows = list(rows)
     if not rows:
         raise ValueError("There are no pairs. Give at least one question with its answer.")
     flats = [flat_example(row, asking, answering, f"Pair {n}") for n, row in enumerate(rows, 1)]

@@ -19,7 +19,6 @@ from langchain_icat.bootstrap.pairs import Pair, read_pairs
 from langchain_icat.bootstrap.teacher import Teacher
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.model_wrappers import Model
-from langchain_icat.examples.reply_format import render_reasoning
 from langchain_icat.journal.giving_up import Patience
 from langchain_icat.journal.recorded_model import ProviderError, RecordedModel, requests_at_a_time
 from langchain_icat.journal.run_folder import Log
@@ -212,4 +211,4 @@ def _note(state: _Progress, outcome: ICATResult | Exception, metric: Metric) -> 
     else:
         state.reason = "no reasoning" if is_right else "wrong answer"
         state.attempts.append(outcome.answer)
-        state.reasoning = render_reasoning(outcome.steps, outcome.rationale) if is_right else ""
+        state.reasoning = outcome.reasoning if is_right else ""

@@ -1,6 +1,6 @@
 """Ask a model to work out a question whose answer it is never shown."""
 
-from typing import Any
+from typing import Any, cast
 
 from langchain_icat.chains.factory import create_icat_chain
 from langchain_icat.chains.icat_chain import ICATChain
@@ -26,12 +26,14 @@ class Teacher:
     """A model in the default chain, or the user's own chain."""
 
     def __init__(self, teacher: Model, instruction: str) -> None:
-        self._chain: Any = teacher if isinstance(teacher, ICATChain) else create_icat_chain(teacher)
+        chain = teacher if isinstance(teacher, ICATChain) else create_icat_chain(teacher)
+        self._chain = cast(ICATChain, chain)
         if self._chain.selector is None:
             raise ValueError(
                 "The teacher's prompt selects its own examples, so they could show it an answer. "
                 "Give create_icat_chain the selector itself."
             )
+        self._selector = self._chain.selector
         self._instruction = instruction
         self.model: Model = self._chain.model
 
@@ -49,7 +51,7 @@ class Teacher:
         return "\n".join(filter(None, [self._instruction, approach if retry else ""]))
 
     def _examples(self, question: EvaluationQuestion) -> list[ScoredExample]:
-        selector = self._chain.selector
+        selector = self._selector
         variables = question_variables(selector, question.question, asked(question))
         found = scored_examples(selector, variables)
         keys = compared_keys(selector), getattr(selector, "output_keys", None) or ()

@@ -1,5 +1,6 @@
 """Make the model that `--model` names."""
 
+import json
 import os
 from collections.abc import Callable
 from logging import ERROR
@@ -77,7 +78,13 @@ def _local_model(name: str, temperature: float | None, max_tokens: int) -> "Mode
     from transformers import logging, pipeline
 
     logging.set_verbosity(ERROR)
-    if Path(name).is_dir() or isinstance(try_to_load_from_cache(name, "config.json"), str):
+    folder = Path(name)
+    if not folder.is_dir() and isinstance(
+        config := try_to_load_from_cache(name, "config.json"), str
+    ):
+        folder = Path(config).parent
+    # By name, transformers would ask the Hub first, and wait for a minute if that is out of reach.
+    if is_here := Path(name).is_dir() or _is_whole(folder):
         tell(f"Running {name} on this machine. Choose another model with --model.")
         logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     else:
@@ -86,11 +93,11 @@ def _local_model(name: str, temperature: float | None, max_tokens: int) -> "Mode
     has_gpu = torch.cuda.is_available()
     # Without its instructions, bfloat16 is many times slower than float32. Older versions of
     # torch cannot say whether the processor has them.
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     has_bfloat16 = has_gpu or capabilities.get("avx512_bf16")
     generator = pipeline(
         "text-generation",
-        name,
+        str(folder) if is_here else name,
         dtype=torch.bfloat16 if has_bfloat16 else torch.float32,
         device="cuda" if has_gpu else "cpu",
         max_new_tokens=max_tokens,
@@ -99,3 +106,11 @@ def _local_model(name: str, temperature: float | None, max_tokens: int) -> "Mode
     )
     llm = HuggingFacePipeline(pipeline=generator, model_id=name)
     return ChatHuggingFace(llm=llm, tokenizer=generator.tokenizer, model_id=name)
+
+
+def _is_whole(folder: Path) -> bool:
+    """Return whether a download of a model and its tokenizer has finished."""
+    index = folder / "model.safetensors.index.json"
+    shards = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else []
+    needed = {*(shards or ["model.safetensors"]), "tokenizer.json", "tokenizer_config.json"}
+    return all((folder / file).exists() for file in needed)

@@ -53,7 +53,9 @@ class Judge:
         try:
             if self._metric.function:
                 # As a run of its own, so that the requests of a judging model are seen.
-                metric = RunnableLambda(lambda _: self._metric(case, output), name="metric")
+                metric = RunnableLambda[str, float](
+                    lambda _: self._metric(case, output), name="metric"
+                )
                 score = metric.invoke(case.gold.question, observer.config)
             else:
                 score = self._metric(case, trial.result.answer)

@@ -1,7 +1,7 @@
 """A case: what an application is given, and the gold data that only a metric sees."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +18,8 @@ from langchain_icat.examples.values import as_text, json_text
 
 Cases = str | os.PathLike[str] | Iterable[Mapping[str, Any] | EvaluationQuestion | Sequence[Any]]
 
+# Beside a label, these are the input.
+TEXT_KEYS = ("text", "prompt")
 # These give the answer away, but are not the answer.
 _HINT_KEYS = (*fields.REASONING_KEYS, "aliases", "value")
 _NEVER_OUTPUTS = ("passages", *fields.CONTEXT_KEYS, *fields.METADATA_KEYS, *_HINT_KEYS)
@@ -62,18 +64,23 @@ def question_case(question: EvaluationQuestion, row: Mapping[str, Any] | None = 
 
 def read_cases(source: Cases, output_keys: Sequence[str] | None) -> list[Case]:
     """Return the cases of a public set, of a file, or of dicts or pairs."""
-    rows: Any = source
-    if isinstance(source, str | os.PathLike):
-        is_public = isinstance(source, str) and find_data_set(source)
-        rows = load_questions(source) if is_public else load_rows(source)
-    elif hasattr(source, "to_dict") and hasattr(source, "iloc"):
-        rows = source.to_dict("records")
-    if isinstance(rows, Mapping) or not isinstance(rows, Iterable):
-        raise TypeError(f"The cases are a {type(rows).__name__}. Give a list of dicts, or a file.")
-    cases = [_case(row, output_keys, number) for number, row in enumerate(rows, start=1)]
+    rows = enumerate(given_records(source, load_questions), start=1)
+    cases = [_case(row, output_keys, number) for number, row in rows]
     if not cases:
         raise ValueError("There are no cases. Give at least one.")
     return cases
+
+
+def given_records(source: Any, load_public: Callable[[str], Iterable[Any]]) -> Iterable[Any]:
+    """Return the records of a public set, a file, a DataFrame or any iterable, as they are."""
+    if isinstance(source, str) and find_data_set(source):
+        return load_public(source)
+    if isinstance(source, str | os.PathLike):
+        return load_rows(source)
+    records = source.to_dict("records") if hasattr(source, "iloc") else source
+    if isinstance(records, Mapping) or not isinstance(records, Iterable):
+        raise TypeError(f"Expected a file or a list of dicts, not {type(records).__name__}.")
+    return records
 
 
 def field_named(typed: str, keys: Iterable[str], place: str) -> str:
@@ -120,7 +127,7 @@ def _evident_output_keys(row: Mapping[str, Any], number: int) -> list[str]:
     hints = [key for key in _HINT_KEYS if key in row]
     if usual := [key for key in (*fields.ANSWER_KEYS, "outputs") if key in row]:
         return [*usual[:1], *hints, *usual[1:]]
-    asking = fields.input_keys_of(row, ["text", "prompt", "messages"])
+    asking = fields.input_keys_of(row, [*TEXT_KEYS, "messages"])
     others = [key for key in row if key not in (*asking, *_NEVER_OUTPUTS)]
     if len(others) > 1:
         raise ValueError(
@@ -136,7 +143,7 @@ def _answer_keys(output_keys: Sequence[str]) -> list[str]:
 
 def _gold(row: Mapping[str, Any], output_keys: Sequence[str]) -> EvaluationQuestion:
     keys = _answer_keys(output_keys)
-    answer = row[keys[0]] if len(keys) == 1 else {key: row[key] for key in keys} or None
+    answer: Any = row[keys[0]] if len(keys) == 1 else {key: row[key] for key in keys} or None
     # As in a file of questions, a list of answers means that any of them will do.
     is_several = keys == ["answer"] and _strings(answer)
     first, *aliases = [*(is_several or [answer]), *_strings(row.get("aliases"))]

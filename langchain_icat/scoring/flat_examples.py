@@ -7,7 +7,7 @@ from langchain_icat.datasets import DataError, EvaluationQuestion
 from langchain_icat.examples import fields
 from langchain_icat.examples.record import read_example
 from langchain_icat.examples.values import as_text
-from langchain_icat.scoring.cases import field_named
+from langchain_icat.scoring.cases import TEXT_KEYS, field_named
 
 _KEPT_AS_THEY_ARE = ("choices", "aliases", "value", "passages", "source")
 
@@ -34,7 +34,7 @@ def flat_example(
         answers = {key: row[key] for key in answering}
         values["answer"] = row[answering[0]] if len(answering) == 1 else answers
     try:
-        example = read_example(values)
+        example = read_example(values, () if "messages" in values else TEXT_KEYS)
     except ValueError:
         raise DataError(
             f"{place}: cannot tell the input and the output among {list(row)}, or one is empty. "

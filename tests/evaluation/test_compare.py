@@ -149,6 +149,14 @@ def test_a_new_metric_scores_the_saved_outputs_or_else_makes_them_again(run, wra
     assert (accuracies(summary), len(app.calls)) == ([0.5], calls)
 
 
+def test_a_chains_typed_answers_are_scored_and_saved(run, selector):
+    model = scripted('[Final Answer]: {"sql": "SELECT 1"}')
+    apps = {"a": create_icat_chain(model, selector, response_format=Query)}
+    for metric in ("exact_match", lambda case, out: out.structured_response.sql == case["sql"]):
+        assert accuracies(run(apps, CASES[:2], metric=metric)) == [0.5]
+    assert len(model.prompts) == 2
+
+
 def test_a_judging_model_is_not_asked_twice(run):
     judge = scripted("yes")
     for _ in range(2):

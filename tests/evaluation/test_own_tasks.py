@@ -43,7 +43,7 @@ def test_one_file_is_split_and_prompted_plainly(run, target, pool):
 @pytest.mark.parametrize(
     "layout",
     [
-        lambda text, label: {"text": text, "label": label},
+        lambda text, label: {"text": text, "category": label},
         lambda text, label: {"messages": [("user", text), ("assistant", label)]},
         lambda text, label: {"instruction": text, "input": "", "output": label},
     ],
