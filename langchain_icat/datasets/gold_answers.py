@@ -22,14 +22,23 @@ from langchain_icat.examples.record import read_example
 
 def own_questions(rows: list[Row], source: str) -> list[EvaluationQuestion]:
     """Return the rows as questions. If an answer is a list, all but its first are aliases."""
-    rows = [_flat(row) for row in rows]
-    if listed := [row for row in rows if _lists_answers(row)]:
-        warnings.warn(
-            f"{listed[0].place}: the answer is a list, and any one of its items counts as right. "
-            "If the whole list is the answer, save the file as .jsonl with the answer in quotes.",
-            stacklevel=3,
-        )
+    rows = with_listed_answers([_flat(row) for row in rows])
     return without_positions([(row.place, _question(row, source)) for row in rows])
+
+
+def with_listed_answers(rows: list[Row]) -> list[Row]:
+    """Return the rows with a list for each answer whose cell spells a list of texts."""
+    lists = [_listed_answers(row) for row in rows]
+    if first := next((row for row, items in zip(rows, lists, strict=True) if items), None):
+        warnings.warn(
+            f"{first.place}: the answer is a list, and any one of its items counts as right. "
+            "If the whole list is the answer, save the file as .jsonl with the answer in quotes.",
+            stacklevel=2,
+        )
+    return [
+        Row(row.place, row.values | {"answer": items}) if items else row
+        for row, items in zip(rows, lists, strict=True)
+    ]
 
 
 def _flat(row: Row) -> Row:
@@ -53,14 +62,13 @@ def _flat(row: Row) -> Row:
     return flat
 
 
-def _lists_answers(row: Row) -> bool:
-    items = written_value(str(row.values["answer"])) if row.spells_lists else None
-    return isinstance(items, list) and set(map(type, items)) == {str}
+def _listed_answers(row: Row) -> list[str]:
+    items = written_value(str(row.values.get("answer"))) if row.spells_lists else None
+    return items if isinstance(items, list) and set(map(type, items)) == {str} else []
 
 
 def _question(row: Row, source: str) -> EvaluationQuestion:
-    fields = row.values
-    given = written_value(fields["answer"]) if _lists_answers(row) else fields["answer"]
+    fields, given = row.values, row.values["answer"]
     try:
         answers = given if isinstance(given, list) else [given]
         if not answers or answers[0] in (None, ""):

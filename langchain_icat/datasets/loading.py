@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from langchain_icat.datasets.catalog import DataSet, find_data_set
 from langchain_icat.datasets.errors import DataError, Row
-from langchain_icat.datasets.gold_answers import own_questions
+from langchain_icat.datasets.gold_answers import own_questions, with_listed_answers
 from langchain_icat.datasets.limits import MAX_ROWS
 from langchain_icat.datasets.own_files import loaded_values, own_examples, own_rows, require
 from langchain_icat.datasets.public_sets.record import NativeRecord
@@ -74,14 +74,14 @@ def load_questions(
 def load_rows(
     source: Source, *, split: str | None = None, columns: Mapping[str, str] | None = None
 ) -> list[dict[str, Any]]:
-    """Return the rows of a file as they are: any columns will do, and any cell may be empty.
+    """Return the rows of a file as cases: any columns will do, and any cell may be empty.
 
     The arguments are those of `load_examples`. A named set gives its held-out split, as examples.
     """
     if isinstance(source, str) and (data_set := find_data_set(source)):
         return load_examples(source, split=split or data_set.evaluation_split, columns=columns)
     rows = open_source(source, split, columns, for_evaluation=True).rows
-    return [loaded_values(row) for row in own_rows(rows, columns)]
+    return [loaded_values(row) for row in with_listed_answers(own_rows(rows, columns))]
 
 
 def _public_records(

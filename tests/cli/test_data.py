@@ -1,8 +1,10 @@
 import json
 
 import pytest
+from langchain_core.messages import AIMessage, HumanMessage
 
 from langchain_icat import load_examples
+from langchain_icat.datasets import write_examples
 from tests.stand_ins.chroma_server import free_port
 from tests.stand_ins.scripted import QUESTION
 
@@ -46,6 +48,17 @@ def test_a_spreadsheet_with_its_own_headers_is_indexed_and_kept_in_step(icat, tm
     assert [each["example"] for each in json.loads(output.stdout)] == [
         {"ticket_text": "Billed twice", "team_name": "Billing"}
     ]
+
+
+def test_chats_are_indexed_whole_or_by_a_path_and_exported(icat):
+    chats = [{"id": "ex-1", "messages": [HumanMessage("Who?"), AIMessage("Me")]}]
+    write_examples(chats, "chats.jsonl")
+    icat("index", "chats.jsonl", "--store", "pool")
+    icat("export", "whole.yaml", "--store", "pool")
+    assert load_examples("whole.yaml") == chats
+    paths = ["--column", "question=messages.0.content", "--column", "answer=messages.-1.content"]
+    icat("export", "flat.csv", "--pool", "chats.jsonl", *paths)
+    assert load_examples("flat.csv") == [{"id": "ex-1", "question": "Who?", "answer": "Me"}]
 
 
 def test_a_broken_file_adds_nothing(icat, tmp_path):

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from langchain_icat.datasets import load_questions
+from langchain_icat.datasets.loading import load_rows
 from langchain_icat.datasets.written_lists import list_items
 from langchain_icat.scoring.verdicts import score
 from tests.datasets.support import refusal
@@ -56,6 +57,8 @@ def test_choices_that_cannot_be_told_apart_are_refused(cell, file):
 def test_a_list_in_the_answers_cell_gives_aliases(cell, file):
     with pytest.warns(UserWarning, match="row 2: the answer is a list"):
         [gold] = load_questions(file("mine.csv", table(answer=cell)))
+        [row] = load_rows(file("mine.csv", table(answer=cell)))
+    assert row["answer"] == ["Austen", "Jane Austen"]
     assert (gold.answer, gold.aliases) == ("Austen", ("Jane Austen",))
 
 
