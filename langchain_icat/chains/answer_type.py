@@ -29,7 +29,10 @@ class AnswerType:
         try:
             self._adapter: TypeAdapter[Any] = TypeAdapter(_for_pydantic(kind))
             schema = json.dumps(self._adapter.json_schema(), ensure_ascii=False)
-        except (PydanticUserError, NameError, RecursionError) as error:
+        except RecursionError:
+            remedy = "Take a TypedDict that holds itself from typing_extensions, not typing."
+            raise TypeError(f"{problem}. {remedy}") from None
+        except (PydanticUserError, NameError) as error:
             raise TypeError(f"{problem} ({str(error).splitlines()[0]}) {remedy}") from error
         is_enum = isinstance(kind, type) and issubclass(kind, Enum)
         self._options = list(kind if is_enum else get_args(kind) * (get_origin(kind) is Literal))

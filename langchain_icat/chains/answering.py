@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage
 from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.effects import Ask, Plan
 from langchain_icat.chains.expectation import Expectation, WrongTypeError
+from langchain_icat.examples.marked_answer import FINAL_MARKER
 from langchain_icat.examples.reply_format import render_reasoning, without_final_answer
 from langchain_icat.parsing import MissingAnswerError
 from langchain_icat.parsing.streaming import ReplyStream
@@ -80,9 +81,13 @@ def _attempt(reply: AIMessage, expected: Expectation) -> _Attempt:
     try:
         return expected.checked(_result(parse_reply(reply), text)), None
     except (MissingAnswerError, WrongTypeError) as error:
-        if bare := expected.bare_answer(visible_text(text)):
-            return expected.checked(ICATResult(answer=bare, text=text)), None
-        return _result(read_reply(text), text), error
+        # The type knows better than the parser, which takes [1] for 1 and wants a marker.
+        result, visible = _result(read_reply(text), text), visible_text(text)
+        marker = FINAL_MARKER.search(visible)
+        if value := expected.bare_answer(visible[marker.end() if marker else 0 :]):
+            result = result if marker else ICATResult(text=text)
+            return expected.checked(result.model_copy(update={"answer": value})), None
+        return result, error
 
 
 def _follow_up(

@@ -49,7 +49,7 @@ class Expectation:
         return result.model_copy(update=update)
 
     def bare_answer(self, reply: str) -> str:
-        """Return a reply that is nothing but a value of the type, and else an empty text."""
+        """Return a text that is nothing but a value of the type, and else an empty one."""
         fenced = _FENCED.fullmatch(reply.strip())
         text = (fenced[1] if fenced else reply).strip()
         with suppress(ValueError):

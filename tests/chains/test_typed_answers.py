@@ -80,6 +80,7 @@ def ask(starter):
         (Literal["1", "2"], "2", "2"),
         (Literal["reverted?", "other"], "reverted?", "reverted?"),
         (list[int], "[1, 2]", [1, 2]),
+        (list[int], "[1]", [1]),
         (bool, "no", False),
         (date, "2001-02-03", date(2001, 2, 3)),
     ],
