@@ -1,30 +1,54 @@
-"""Choose the nearest solved queries for a text-to-SQL prompt."""
+"""Write SQL of several lines from the nearest solved queries, with a small local model.
 
-from langchain.chat_models import init_chat_model
-from langchain_core.output_parsers import StrOutputParser
-from langchain_core.prompts import FewShotPromptTemplate
+The examples are model-written. For a larger pool, use TunedExampleSelector.
+"""
 
-from langchain_icat import ExamplePromptTemplate, FTDExampleSelector
+import sqlite3
 
-SCHEMA = "customers(id, name, city), orders(id, customer_id, total, placed_on, tags text[])"
-solved = {
-    "How many customers are there?": "SELECT count(*) FROM customers;",
-    "List the customers in Oslo.": "SELECT name FROM customers WHERE city = 'Oslo';",
-    "Which orders are tagged as gifts?": "SELECT id FROM orders WHERE tags @> '{gift}';",
-    "What is the average order worth?": "SELECT avg(total) FROM orders;",
-    "When was the first order placed?": "SELECT min(placed_on) FROM orders;",
+from langchain_core.prompts import ChatPromptTemplate
+from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
+from transformers import pipeline
+
+from langchain_icat import FTDExampleSelector, create_icat_chain
+
+SCHEMA = "CREATE TABLE orders (customer TEXT, city TEXT, total INTEGER)"
+ORDERS = [("Ann", "Oslo", 30), ("Bo", "Lima", 80), ("Cy", "Lima", 15), ("Ann", "Oslo", 45)]
+SOLVED = {
+    "How many orders came from Rome?": "SELECT count(*)\nFROM orders\nWHERE city = 'Rome';",
+    "How many orders came from Cairo?": "SELECT count(*)\nFROM orders\nWHERE city = 'Cairo';",
+    "How many orders did Dee place?": "SELECT count(*)\nFROM orders\nWHERE customer = 'Dee';",
+    "Who lives in Paris?": "SELECT DISTINCT customer\nFROM orders\nWHERE city = 'Paris';",
+    "What is the largest order of each city?": (
+        "SELECT city, max(total)\nFROM orders\nGROUP BY city;"
+    ),
+    "What is the average order of each customer?": (
+        "SELECT customer, avg(total)\nFROM orders\nGROUP BY customer;"
+    ),
+    "What is the smallest order of each city?": (
+        "SELECT city, min(total)\nFROM orders\nGROUP BY city;"
+    ),
 }
-examples = [{"input": question, "query": sql} for question, sql in solved.items()]
 
-prompt = FewShotPromptTemplate(
-    # Only the question is compared, never the SQL or the schema.
-    example_selector=FTDExampleSelector.from_examples(examples, k=2, input_keys=["input"]),
-    # A plain PromptTemplate would take '{gift}' for a variable.
-    example_prompt=ExamplePromptTemplate.from_template("Question: {input}\nSQL: {query}"),
-    prefix="Write one PostgreSQL query over these tables: {schema}",
-    suffix="Question: {input}\nSQL:",
-    input_variables=["schema", "input"],
+# Any chat model will do, such as init_chat_model("openai:gpt-5-mini").
+name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+generator = pipeline("text-generation", name, dtype="float32", max_new_tokens=48, do_sample=False)
+llm = HuggingFacePipeline(pipeline=generator, model_id=name)
+model = ChatHuggingFace(llm=llm, tokenizer=generator.tokenizer, model_id=name)
+
+examples = [{"question": question, "answer": sql} for question, sql in SOLVED.items()]
+# The examples show no reasoning, so the prompt asks for none.
+prompt = ChatPromptTemplate(
+    [("system", "Answer with one SQLite query.\n{schema}"), ("human", "Question: {question}")]
 )
-chain = prompt | init_chat_model("openai:gpt-5-mini") | StrOutputParser()
+chain = create_icat_chain(model, FTDExampleSelector.from_examples(examples, k=3), prompt=prompt)
 
-print(chain.invoke({"schema": SCHEMA, "input": "Which orders are tagged as urgent?"}))
+database = sqlite3.connect(":memory:")
+database.execute(SCHEMA)
+database.executemany("INSERT INTO orders VALUES (?, ?, ?)", ORDERS)
+# A model's query must not be able to change anything.
+database.execute("PRAGMA query_only = ON")
+
+for question in ["How many orders came from Lima?", "What is the largest order of each customer?"]:
+    query = chain.invoke({"question": question, "schema": SCHEMA}).answer
+    print(question, query, database.execute(query).fetchall(), sep="\n", end="\n\n")
+database.close()

@@ -1,4 +1,4 @@
-"""Run each script in `examples/` as it is, with real clients talking to a loopback server."""
+"""Run each script in `examples/` as it is, with its local model or a loopback server."""
 
 import json
 import runpy
@@ -98,11 +98,23 @@ def test_llamaindex_engine(run):
     ]
 
 
-def test_text_to_sql(run, provider):
-    provider.replies = ["SELECT id FROM orders WHERE tags @> '{urgent}';"]
-    assert run("text_to_sql") == provider.replies
-    nearest = sent(provider).split("\n\n")[1]
-    assert nearest.endswith("SQL: SELECT id FROM orders WHERE tags @> '{gift}';")
+def test_text_to_sql(run):
+    lines = run("text_to_sql")
+    assert lines[1:5] == ["SELECT count(*)", "FROM orders", "WHERE city = 'Lima';", "[(2,)]"]
+    assert lines[-2] == "[('Ann', 45), ('Bo', 80), ('Cy', 15)]"
+
+
+def test_intent_classifier(run):
+    labels = [line.split()[-1] for line in run("intent_classifier")]
+    assert labels == ["Intent.DELIVERY", "Intent.LOGIN"]
+
+
+def test_agent_learns_a_call(run):
+    assert run("agent_learns_a_call")[1:] == [
+        'Assistant calls look_up({"key": "ORD-52", "field": "status"})',
+        "Tool: in Lisbon",
+        "Assistant: It is in Lisbon.",
+    ]
 
 
 def test_swap_providers(run, provider):
