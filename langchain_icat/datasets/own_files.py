@@ -61,8 +61,10 @@ def _unfolded(row: Row, entered: frozenset[str]) -> Row:
     texts = {key: value for key, value in values.items() if isinstance(value, str)}
     nested = {key for key in texts if entered and column_name(key) in entered}
     if row.spells_lists:
-        nested |= {key for key in CHAT_FIELDS if read_turns(written_value(texts.get(key, "")))}
-        if isinstance(written_value(texts.get("inputs", "")), dict):
+        nested |= {
+            key for key in texts.keys() & CHAT_FIELDS if read_turns(written_value(texts[key]))
+        }
+        if "inputs" in texts and isinstance(written_value(texts["inputs"]), dict):
             nested |= texts.keys() & {"inputs", "outputs"}
     if nested:
         values = json_values(Row(row.place, values | {k: written_value(texts[k]) for k in nested}))

@@ -36,6 +36,8 @@ def read_turns(value: object) -> list[Turn]:
     It reads LangChain's messages, also dumped, `(role, text)` pairs, and the dicts of OpenAI,
     Anthropic and ShareGPT.
     """
+    if isinstance(value, str | None):
+        return []
     if isinstance(value, PromptValue):
         value = value.to_messages()
     if isinstance(value, BaseMessage | Mapping):

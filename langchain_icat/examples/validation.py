@@ -83,8 +83,8 @@ def with_messages(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     fields = {key: with_messages(item) for key, item in value.items()}
-    if not read_turns(value) or (kind := fields.pop(MESSAGE_MARK, None)) is None:
+    if MESSAGE_MARK not in fields or not read_turns(value):
         return fields
-    if kind == "tuple":
+    if (kind := fields.pop(MESSAGE_MARK)) == "tuple":
         return fields["role"], fields["content"]
     return messages_from_dict([{"type": kind, "data": fields}])[0]
