@@ -19,6 +19,7 @@ from langchain_icat.journal.run_folder import changes, claimed, folder_log
 from langchain_icat.journal.saved_values import as_json, digest
 from langchain_icat.options import checked_keys, whole_number
 from langchain_icat.scoring.cases import Case, Cases, read_cases
+from langchain_icat.scoring.gold import checked_gold
 from langchain_icat.scoring.metrics import MetricOption, read_metric
 
 Application = Runnable[Any, Any] | Callable[[dict[str, Any]], Any]
@@ -70,7 +71,7 @@ def compare(
     concurrency, seed = whole_number(concurrency, "concurrency", 1), whole_number(seed, "seed")
     named = None if output_keys is None else checked_keys(output_keys, "output_keys") or []
     every, judge = read_cases(cases, named), read_metric(metric)
-    judge.check(every)
+    every = every if judge.function else checked_gold(every)
     # Shuffled whole, so that a larger limit extends a smaller one's sample.
     order = random.Random(seed).sample(range(len(every)), len(every))
     size = len(every) if limit is None else whole_number(limit, "limit", 1)

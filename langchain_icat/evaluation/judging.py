@@ -61,13 +61,13 @@ class Judge:
                 score = self._metric(case, trial.result.answer)
         except MetricError as error:
             self._failures.append(error.__cause__ or error)
+            problem = str(error)
         else:
             is_costly = bool(observer.usages) or time.perf_counter() - start > _COSTLY_SECONDS
             self._keep(trial.key, {"score": score, "metric": self._code, "is_costly": is_costly})
             return Judged(trial, score)
         if len(self._failures) >= _FAILURES_TO_GIVE_UP:
             self.check()
-        problem = f"The metric raised {type(self._failures[-1]).__name__}: {self._failures[-1]}"
         return Judged(trial.model_copy(update={"status": "error", "problem": problem}))
 
     def check(self) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from langchain_icat.datasets import DataError, EvaluationQuestion, load_examples, load_questions
-from langchain_icat.datasets.catalog import find_data_set
+from langchain_icat.datasets.catalog import CATALOG, find_data_set
 from langchain_icat.datasets.columns import column_name
 from langchain_icat.datasets.loading import load_rows
 from langchain_icat.datasets.sources import Source
@@ -29,7 +29,7 @@ class Reader:
     output_keys: Sequence[str]
 
     def cases(self, target: Source) -> tuple[list[Case], bool]:
-        """Return the target's cases, and whether it has the columns `question` and `answer`."""
+        """Return the target's cases, and whether it is a public set or has the usual columns."""
         name = Path(target).stem if isinstance(target, str | os.PathLike) else ""
         if self.input_keys or self.output_keys:
             return _cases(self._flat(target, "the target"), name), False
@@ -38,14 +38,15 @@ class Reader:
             # A public set's and ready-made questions have no rows of the user's.
             is_public = isinstance(target, str) and find_data_set(target)
             rows = [] if is_public else load_rows(target, split=self.split, columns=self.columns)
+        is_usual = not rows or any({"question", "answer"} <= row.keys() for row in rows)
         try:
             questions = load_questions(target, split=self.split, columns=self.columns)
         except DataError:
-            if not rows or any({"question", "answer"} <= row.keys() for row in rows):
+            if is_usual:
                 raise
             return _cases(self._flat(target, "the target"), name), False
         own = rows if len(rows) == len(questions) else [{}] * len(questions)
-        return list(map(question_case, questions, own)), True
+        return list(map(question_case, questions, own)), is_usual or questions[0].source in CATALOG
 
     def held_out(self, source: Source, limit: int | None, seed: int) -> tuple[list[Case], Rows]:
         """Return a part of one source as cases, and the rest as their pool."""
@@ -58,11 +59,13 @@ class Reader:
         if not examples:
             raise ValueError(f"There are no examples in {option}. Give some, or leave it out.")
         named = {column_name(key) for key in (*self.input_keys, *self.output_keys)}
-        if named and named <= set(map(column_name, examples[0])):
-            return list(map(_as_example, self._flattened(examples, option)))
-        for example in examples:
-            read_example(example)
-        return examples
+        has_named = bool(named) and named <= set(map(column_name, examples[0]))
+        if not has_named:
+            with suppress(ValueError):
+                for example in examples:
+                    read_example(example)
+                return examples
+        return list(map(_as_example, self._flattened(examples, option)))
 
     def _flat(self, source: Source, name: str) -> Rows:
         return self._flattened(load_examples(source, split=self.split, columns=self.columns), name)

@@ -1,4 +1,4 @@
-"""Write an application's output as JSON, and read it back without running any code of a file's."""
+"""Write an application's output as JSON, and read it back without importing anything."""
 
 import hashlib
 import json
@@ -7,7 +7,6 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from functools import reduce
 from typing import Any
 
 from pydantic import BaseModel
@@ -44,7 +43,9 @@ def from_json(saved: Any) -> Any:
     if _CLASS not in saved:
         return values
     module, _, name = str(saved[_CLASS]).partition(":")
-    kind = reduce(lambda a, b: getattr(a, "__dict__", {}).get(b), name.split("."), _module(module))
+    kind: Any = sys.modules.get(module)
+    for part in name.split("."):
+        kind = getattr(kind, "__dict__", {}).get(part)
     if not isinstance(kind, type) or not issubclass(kind, BaseModel):
         raise ValueError(f"{saved[_CLASS]} is not a pydantic class that has been imported.")
     return kind.model_validate(values, by_name=True)
@@ -60,7 +61,3 @@ def survives_saving(value: Any) -> bool:
 def digest(value: Any) -> str:
     """Return a short text that changes with a value's content."""
     return hashlib.sha256(json.dumps(as_json(value), sort_keys=True).encode()).hexdigest()[:12]
-
-
-def _module(name: str) -> Any:
-    return sys.modules.get(name)

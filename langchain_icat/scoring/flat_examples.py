@@ -43,7 +43,8 @@ def flat_example(
     if not example.input.strip() or not example.output.strip():
         raise DataError(f"{place}: the input or the output is empty. Fill it in or remove it.")
     # As in a file of questions, a list under `answer` means that any of them will do.
-    is_usual = not answering and not isinstance(row.get("answer"), dict | None)
+    listed = row["answer"] if isinstance(row.get("answer"), list) else [row.get("answer")]
+    is_usual = not answering and all(isinstance(each, str | int | float) for each in listed)
     flat = {
         "question": example.input,
         "context": example.context,

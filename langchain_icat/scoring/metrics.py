@@ -51,16 +51,6 @@ class Metric:
             )
         return float(value)
 
-    def check(self, cases: list[Case]) -> None:
-        """Raise if this metric needs a gold answer that a case lacks."""
-        lacking = (n for n, case in enumerate(cases, start=1) if not case.gold.answer.strip())
-        if self.function is None and (number := next(lacking, None)):
-            raise ValueError(
-                f"Case {number} has no right answer to compare with, among its keys "
-                f"{list(cases[number - 1].values)}. Fill it in, name it with output_keys, or "
-                "give a metric of your own."
-            )
-
 
 def read_metric(option: MetricOption | None) -> Metric:
     """Return the metric that the option `metric` gives."""

@@ -218,6 +218,16 @@ def test_a_built_in_metric_finds_the_answer_in_any_output(run, output):
     assert accuracies(summary) == [0.5]
 
 
+def test_a_position_among_choices_and_a_list_in_a_cell_are_understood(tmp_path):
+    colours = ["red", "blue", "green"]
+    cases = [{"question": f"Q{n}", "choices": colours, "answer": n} for n in (0, 1)]
+    apps = {"text": lambda case: "blue", "letter": lambda case: "B", "red": lambda case: "red"}
+    assert accuracies(compare(apps, cases)) == [0.5] * 3
+    (tmp_path / "cases.csv").write_text("question,answer\nWhich?,\"['navy', 'blue']\"\n")
+    with pytest.warns(UserWarning, match="any one of its items"):
+        assert accuracies(compare(apps, tmp_path / "cases.csv")) == [1, 0, 0]
+
+
 def test_cases_may_be_a_file_pairs_or_questions(tmp_path):
     (tmp_path / "cases.csv").write_text("Ticket;Right Label\nhi;greeting\n")
     app = recording(lambda case: "greeting")
