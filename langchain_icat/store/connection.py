@@ -1,7 +1,8 @@
 """Reach a store's collection and its siblings, in a folder or on a client."""
 
+import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +14,9 @@ from langchain_icat.store.chroma_errors import (
     QuotaExceededError,
     explaining,
 )
+from langchain_icat.store.chroma_files import lost_index_flag, vector_indexes
 from langchain_icat.store.folder import Folder
 from langchain_icat.store.server import Server
-from langchain_icat.store.write_note import lost_index_flag
 
 if TYPE_CHECKING:
     from chromadb.api import ClientAPI
@@ -55,10 +56,6 @@ class Connection:
             )
         return dict(created.metadata or {})
 
-    def last_write(self) -> str | None:
-        """Return a text that changes with every write to a folder, or `None` for a client."""
-        return self.folder.last_write() if self.folder else None
-
     def names(self) -> list[str]:
         """Return the names of all collections in the same place."""
         found: list[str] = []
@@ -68,6 +65,19 @@ class Connection:
                 found += [collection.name for collection in page]
                 if len(page) < _NAMES_AT_ONCE:
                     return found
+
+    def drop(self, name: str) -> None:
+        """Delete a sibling if it exists, with the index that Chroma would leave in a folder."""
+        from chromadb.errors import NotFoundError
+
+        self._opened[1].pop(name, None)
+        with self._turn("delete", name, True) as (client, home), suppress(NotFoundError):
+            indexes = vector_indexes(home, name) if home else []
+            client.delete_collection(name)
+            for index in indexes:
+                shutil.rmtree(index, ignore_errors=True)
+            if home:
+                lost_index_flag(home, name).unlink(missing_ok=True)
 
     @contextmanager
     def client(self, action: str, *, writes: bool = False) -> Iterator[Any]:

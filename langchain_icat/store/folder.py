@@ -18,10 +18,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from langchain_icat.environment.locks import ProcessLock
+from langchain_icat.store.chroma_files import DATABASE
 from langchain_icat.store.private_copy import PrivateCopy, is_at_rest
 from langchain_icat.store.side_process import SideProcess, Turn, serve
 from langchain_icat.store.time_limit import time_limit
-from langchain_icat.store.write_note import DATABASE, WriteNote
+from langchain_icat.store.write_note import WriteNote
 
 EMBEDDED_API = "chromadb.api.rust.RustBindingsAPI"
 _LOCK = "icat.lock"
@@ -55,10 +56,6 @@ class Folder:
         # Freeing a client waits for its threads, which a child lacks. So it is never freed.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._open))
         self._start_afresh()
-
-    def last_write(self) -> str:
-        """Return a text that changes with every write by any process."""
-        return self._note.mark()
 
     @contextmanager
     def turn(self, writing_to: str | None = None, *, repairs: bool = False) -> Iterator[Turn]:

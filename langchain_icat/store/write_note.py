@@ -5,28 +5,12 @@ missed another's write is stale, and a kill during a save leaves files that stop
 collection from opening.
 """
 
-import hashlib
-import sqlite3
 import uuid
-from contextlib import closing, suppress
 from pathlib import Path
 
-DATABASE = "chroma.sqlite3"
-_NOTE = "icat.last-write"
+from langchain_icat.store.chroma_files import NOTE, lost_index_flag, vector_indexes
+
 _UNFINISHED = "unfinished "
-# The table and the file names are private to Chroma. Should either change, nothing is moved.
-_VECTOR_INDEXES = """
-    SELECT segments.id, collections.name
-    FROM segments JOIN collections ON collections.id = segments.collection
-    WHERE segments.scope = 'VECTOR'
-"""
-_INDEX_FILES = {
-    "data_level0.bin",
-    "header.bin",
-    "index_metadata.pickle",
-    "length.bin",
-    "link_lists.bin",
-}
 
 
 class WriteNote:
@@ -34,7 +18,7 @@ class WriteNote:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._file = folder / _NOTE
+        self._file = folder / NOTE
 
     def mark(self) -> str:
         """Return a text that changes when a write begins or ends. It is empty for a new folder."""
@@ -67,42 +51,8 @@ class WriteNote:
             return
         collection = self._file.read_text("ascii", "replace").removeprefix(_UNFINISHED)
         began = self._file.stat().st_mtime_ns
-        for index in self._indexes_of(collection):
-            files = list(index.iterdir())
-            is_known = all(file.name in _INDEX_FILES for file in files)
-            if is_known and any(file.stat().st_mtime_ns >= began for file in files):
+        for index in vector_indexes(self._folder, collection):
+            if any(file.stat().st_mtime_ns >= began for file in index.iterdir()):
                 lost_index_flag(self._folder, collection).touch()
                 index.rename(self._folder / f"icat.set-aside-{index.name}-{began}")
         self.finish()
-
-    def _indexes_of(self, collection: str) -> list[Path]:
-        address = f"{(self._folder / DATABASE).as_uri()}?mode=rw"
-        try:
-            with closing(sqlite3.connect(address, uri=True)) as database:
-                owners = dict(database.execute(_VECTOR_INDEXES))
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorname not in ("SQLITE_ERROR", "SQLITE_CANTOPEN"):
-                raise
-            return []
-        return [each for each in _segments(self._folder) if owners.get(each.name) == collection]
-
-
-def lost_index_flag(folder: Path, collection: str) -> Path:
-    """Return the file that exists while a collection's vectors need writing again."""
-    return folder / f"icat.reindex-{hashlib.sha256(collection.encode()).hexdigest()[:16]}"
-
-
-def store_files(folder: Path) -> list[Path]:
-    """Return the files that Chroma and recovery read, and none that a user keeps beside them."""
-    loose = [file for name in (DATABASE, _NOTE, "icat.reindex") for file in folder.glob(f"{name}*")]
-    nested = [file for each in _segments(folder) for file in each.rglob("*") if file.is_file()]
-    return loose + nested
-
-
-def _segments(folder: Path) -> list[Path]:
-    found = []
-    for each in folder.iterdir():
-        with suppress(ValueError):
-            if str(uuid.UUID(each.name)) == each.name and each.is_dir():
-                found.append(each)
-    return found

@@ -62,9 +62,8 @@ def cloud_limits(path, body):
     """Refuse what is past the quotas that Chroma Cloud documents."""
     rows = [row or {} for row in body.get("metadatas") or []]
     own = body.get("metadata") or body.get("new_metadata") or {}
-    is_unpaged = path.endswith("/get") and not body.get("ids") and body.get("limit") is None
     usage = {
-        "Results": ([body.get("n_results") or 0, body.get("limit") or 0, 301 * is_unpaged], 300),
+        "Results": ([body.get("n_results") or 0, body.get("limit") or 0], 300),
         "Records": ([len(body.get("ids") or [])], 300),
         "Where predicates": ([_predicates(body.get("where") or {})], 8),
         "Id size": (map(_size, body.get("ids") or []), 128),

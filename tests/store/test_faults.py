@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from langchain_icat import ChromaExampleStore, FTDExampleSelector
-from langchain_icat.store import folder, write_note
+from langchain_icat.store import chroma_files, folder
 from tests.stand_ins.chroma_server import ChromaServer
 from tests.stand_ins.scripted import QUESTION, CountingEncoder
 from tests.store.support import (
@@ -106,12 +106,24 @@ CHANGES_IN_CHROMA = {
 def test_recovery_moves_nothing_that_it_does_not_know(tmp_path, monkeypatch, change):
     index = cut_a_write_short(tmp_path)
     if query := CHANGES_IN_CHROMA[change]:
-        monkeypatch.setattr(write_note, "_VECTOR_INDEXES", query)
+        monkeypatch.setattr(chroma_files, "_VECTOR_INDEXES", query)
     else:
         (index / "rows.parquet").write_text("rows")
     before = set(tmp_path.rglob("*"))
     assert numbers_in(word_store(tmp_path)) == list(range(20))
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_dropped_sibling_leaves_no_index_behind_and_takes_no_other(tmp_path):
+    store = word_store(tmp_path)
+    store.add_examples(numbered(0, 20))
+    before = set(tmp_path.rglob("*"))
+    word_store(tmp_path, collection_name="sibling").add_examples(numbered(0, 5))
+    assert set(tmp_path.rglob("*")) > before
+    for _ in range(2):
+        store._chroma.drop("sibling")
+    assert set(tmp_path.rglob("*")) == before
+    assert nearest_number(store, 7, shortlist=5) == 7
 
 
 def overwrite_the_middle(file):
