@@ -41,7 +41,7 @@ def explaining(task: str, *, on_server: bool) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        explained = _server_error(task, error) if on_server else None
+        explained: Exception | None = _server_error(task, error) if on_server else None
         if explained := explained or _chroma_error(task, error, on_server):
             raise explained from error
         raise

@@ -22,12 +22,13 @@ _INDEX_FILES = {
 }
 
 
-def vector_indexes(folder: Path, collection: str) -> list[Path]:
+def vector_indexes(folder: Path, collection: str, *, after_crash: bool = False) -> list[Path]:
     """Return the subfolders that hold a collection's vector index and nothing else.
 
     Chroma's table and the names of the files must agree. Should either change, there are none.
     """
-    address = f"{(folder / DATABASE).as_uri()}?mode=rw"
+    # This SQLite cannot see the locks of Chroma's, and must not undo a transaction that is live.
+    address = f"{(folder / DATABASE).as_uri()}?{'mode=rw' if after_crash else 'immutable=1'}"
     try:
         with closing(sqlite3.connect(address, uri=True)) as database:
             owners = dict(database.execute(_VECTOR_INDEXES))

@@ -29,6 +29,7 @@ _LOCK = "icat.lock"
 _WAIT_SECONDS = 120
 # How long a reader waits for its turn before it makes a copy.
 _PATIENCE_SECONDS = 5
+_POLL_SECONDS = 0.01
 
 
 class Folder:
@@ -65,15 +66,16 @@ class Folder:
         """
         limit, began = time_limit(_WAIT_SECONDS), time.monotonic()
         while (waited := time.monotonic() - began) < limit:
-            if not self._threads.acquire(timeout=limit - waited):
-                break
-            with ExitStack() as held:
-                held.callback(self._threads.release)
-                is_overdue = waited > _PATIENCE_SECONDS
-                if turn := held.enter_context(self._anywhere(writing_to, repairs, is_overdue)):
-                    yield turn
-                    return
-            time.sleep(0.01)
+            # Only briefly, as under gevent the holder cannot run until this sleeps.
+            if self._threads.acquire(timeout=_POLL_SECONDS):
+                try:
+                    with self._anywhere(writing_to, repairs, waited > _PATIENCE_SECONDS) as turn:
+                        if turn:
+                            yield turn
+                            return
+                finally:
+                    self._threads.release()
+            time.sleep(_POLL_SECONDS)
         raise TimeoutError(
             f"the folder has been in use for {limit:g} seconds. If a process that has "
             f"{self.path / _LOCK} open is stopped, resume or end it. Busy processes do better "
@@ -161,12 +163,11 @@ class Folder:
 
     def _open_at(self, home: Path) -> None:
         import chromadb
+        from chromadb.config import Settings
 
         WriteNote(home).recover()
         # These would otherwise come from the environment or a .env file, meant for a server.
-        settings = chromadb.Settings(
-            chroma_api_impl=EMBEDDED_API, chroma_db_impl=None, migrations="apply"
-        )
+        settings = Settings(chroma_api_impl=EMBEDDED_API, chroma_db_impl=None, migrations="apply")
         client: Any = chromadb.PersistentClient(str(home), settings)
         self._open.callback(client.close)
         self._turn = Turn(client, home)

@@ -92,11 +92,10 @@ def without_password(address: str) -> str:
 def connect(address: str) -> "ClientAPI":
     """Return a client of the server at a URL. Chroma alone would wait for it without limit."""
     import chromadb
+    from chromadb.config import Settings
 
     # Chroma would otherwise read these from the environment, and refuse the address.
-    settings = chromadb.Settings(
-        chroma_server_host=None, chroma_server_http_port=None, chroma_db_impl=None
-    )
+    settings = Settings(chroma_server_host=None, chroma_server_http_port=None, chroma_db_impl=None)
     with explaining(f"connect to {without_password(address)}", on_server=True):
         return _in_time(lambda: chromadb.HttpClient(urlsplit(address).geturl(), settings=settings))
 

@@ -51,7 +51,7 @@ class WriteNote:
             return
         collection = self._file.read_text("ascii", "replace").removeprefix(_UNFINISHED)
         began = self._file.stat().st_mtime_ns
-        for index in vector_indexes(self._folder, collection):
+        for index in vector_indexes(self._folder, collection, after_crash=True):
             if any(file.stat().st_mtime_ns >= began for file in index.iterdir()):
                 lost_index_flag(self._folder, collection).touch()
                 index.rename(self._folder / f"icat.set-aside-{index.name}-{began}")

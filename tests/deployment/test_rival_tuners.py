@@ -7,6 +7,7 @@ import pytest
 
 from langchain_icat import TunedExampleSelector
 from langchain_icat.store.connection import Connection
+from langchain_icat.store.pool_tuning import PoolTuning, Tuner
 from tests.store.support import PROCESSES, requests, word_store
 
 POOL = requests(120)
@@ -48,7 +49,7 @@ def collections_of_vectors(selector):
     return [name for name in chroma.names() if name.startswith(prefix)]
 
 
-def tune_and_die_in_a_write(place, name, fatal):
+def tune_and_die_in_a_write(place, name, fatal, learned):
     turn, writes = Connection._turn, itertools.count(1)
 
     @contextmanager
@@ -59,14 +60,18 @@ def tune_and_die_in_a_write(place, name, fatal):
                 os.kill(os.getpid(), signal.SIGKILL)
 
     Connection._turn = mortal
+    # Learning writes nothing, and would take most of the time.
+    Tuner.learn = lambda self, entries, lesson: PoolTuning(learned, lesson)
     TunedExampleSelector(word_store(place, collection_name=name), seed=fatal).tune()
 
 
 def test_a_kill_in_any_write_of_a_tuning_leaves_one_whole(place, name, running):
-    seeds = [0]
+    seeds, learned = [0], running.store.backend.tuning().learned
     # Past the seventh write, a tuning only tidies away those before it.
     for fatal in range(1, 9):
-        child = PROCESSES.Process(target=tune_and_die_in_a_write, args=[place, name, fatal])
+        child = PROCESSES.Process(
+            target=tune_and_die_in_a_write, args=[place, name, fatal, learned]
+        )
         child.start()
         child.join()
         assert child.exitcode == -signal.SIGKILL
