@@ -13,7 +13,8 @@ REASONING_KEYS = ("reasoning", "rationale", "explanation", "solution")
 METADATA_KEYS = ("source", "kind", "id", "metadata")
 CONTEXT_KEYS = ("context", "choices", "instruction")
 
-_NOT_INPUT = (*ANSWER_KEYS, *REASONING_KEYS, *CONTEXT_KEYS, "outputs", "completion", "label")
+_OTHER_OUTPUTS = ("outputs", "completion", "target", "label", "class", "intent", "sentiment")
+_NOT_INPUT = (*ANSWER_KEYS, *_OTHER_OUTPUTS, *REASONING_KEYS, *CONTEXT_KEYS)
 _HISTORY_KEYS = ("history", "chat_history", "agent_scratchpad", "examples")
 _IDENTIFIER = re.compile(
     r"(?i:(?:.*[ _.-])?(?:id|uuid|guid)|.*_at|idx|index|tags?|kind|split|tenant|tools)"
@@ -84,6 +85,8 @@ def evident_input_keys(values: Mapping[str, Any], *, is_example: bool = True) ->
         if is_example or not untagged or last.speaker != ASSISTANT or last.is_call:
             return [key] if key == "messages" or len(chats) == 1 else []
         return untagged if len(untagged) == 1 else []
+    if untagged in (["text"], ["prompt"]):
+        return untagged
     if not untagged and "instruction" in strings:
         return ["instruction"]
     has_structure = any(isinstance(value, list | Mapping) for value in values.values())
