@@ -149,6 +149,7 @@ def _arranged(
 ) -> Picks:
     """Yield the nearest candidates in the order in which they make the best set, then the next."""
     question, unseen = request.question.text, np.ones_like(allowed)
+    outputs: dict[str, str] = pool.derived(("outputs", tuning), dict)
     while (open_ := allowed & unseen).any():
         positions, distances = nearest(tuning.learned.candidates, open_)
         found = dict(zip(positions.tolist(), distances.tolist(), strict=True))
@@ -160,10 +161,11 @@ def _arranged(
             return
         unseen[near] = False
         entries = [pool.entries[position] for position in near]
+        outputs |= {e.id: tuning.lesson.output_of(e) for e in entries if e.id not in outputs}
         order = tuning.learned.arrange(
             question,
             [entry.text for entry in entries],
-            [tuning.lesson.output_of(entry) for entry in entries],
+            [outputs[entry.id] for entry in entries],
             [found[position] for position in near],
         )
         for position in (near[place] for place in order):

@@ -1,6 +1,7 @@
 """Keep a pool in a Chroma collection, its tuning beside it, and its Gaussians in a cache."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -203,8 +204,13 @@ class ChromaBackend(Backend):
         name = self._shelf.vectors_name(tuning.name)
         with self._chroma.collection("read", name=name) as collection:
             count = collection.count()
-        if count != self.count():
-            self._match_vectors(tuning)
+        try:
+            if count != self.count():
+                self._match_vectors(tuning)
+        except PermissionError as error:
+            warnings.warn(
+                f"A shortlist misses the examples that have no tuned vector. {error}", stacklevel=2
+            )
         self._checked = tuning
 
     def _match_vectors(self, tuning: PoolTuning) -> None:

@@ -132,11 +132,7 @@ class TuningShelf:
 
     def _remove(self, names: Sequence[str]) -> None:
         for name in names:
-            with (
-                suppress(MissingCollectionError),
-                self._chroma.client("tidy", writes=True) as client,
-            ):
-                client.delete_collection(self.vectors_name(name))
+            self._chroma.drop(self.vectors_name(name))
             with self._chroma.collection("tidy", writes=True, name=self._catalogue) as collection:
                 collection.delete(where={"of": name})
                 collection.delete([name])

@@ -28,7 +28,9 @@ class VectorIndex:
         self, query: Vectors, count: int, allowed: NDArray[np.bool_]
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Return at least the `count` nearest allowed positions, with squared distances."""
-        rough = self._squares - 2 * np.concatenate([block @ query for block in self.blocks])
+        # Unlike `@`, this wakes no BLAS threads, which would spin against the encoder's.
+        products = np.concatenate([np.vecdot(block, query) for block in self.blocks])
+        rough = self._squares - 2 * products
         if count < np.count_nonzero(allowed):
             limit = np.partition(rough[allowed], count - 1)[count - 1]
             allowed = allowed & (rough <= limit + _SLACK * (abs(limit) + query @ query))
@@ -54,7 +56,7 @@ class VectorIndex:
 
     @cached_property
     def _squares(self) -> Vectors:
-        return np.concatenate([np.einsum("ij,ij->i", block, block) for block in self.blocks])
+        return np.concatenate([np.vecdot(block, block) for block in self.blocks])
 
     @cached_property
     def _starts(self) -> NDArray[np.int64]:

@@ -25,7 +25,7 @@ from langchain_icat.examples.record import Example, read_example
 from langchain_icat.examples.rendering import render_example
 from tests.store.support import WordEncoder
 
-Q, A = "Where is Oslo?", "In Norway."
+Q, A = "Where is Oslo?", "In Norway"
 CHAT = [{"role": "user", "content": Q}, {"role": "assistant", "content": A}]
 MESSAGES = [HumanMessage(Q), AIMessage(A)]
 SHARED = [{"from": "human", "value": Q}, {"from": "gpt", "value": A}]
