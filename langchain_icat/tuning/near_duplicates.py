@@ -14,6 +14,7 @@ from langchain_icat.tuning.terms import Floats, Vocabulary, abridged, unit, word
 # Likeness is the mean of two cosines: of words, weighted by rarity, and of meanings.
 _COPY = 0.9
 _PARAPHRASE = 0.7
+_SAME_WORDS = 0.99
 # An output that more of the pool has is a label, and sharing it is no sign of a paraphrase.
 _LABEL_SHARE = 0.1
 
@@ -28,11 +29,13 @@ def duplicate_groups(
     rarity = np.log1p(len(texts) / np.array([counts[w] for w in vocabulary.terms], np.float32))
     rows = ((columns, unit(rarity[columns])) for columns in map(vocabulary.columns, worded))
     directions = unit(meanings - meanings.mean(axis=0))
-    likeness = (inner_products(stacked(rows, len(vocabulary))) + directions @ directions.T) / 2
+    wording = inner_products(stacked(rows, len(vocabulary)))
+    likeness = (wording + directions @ directions.T) / 2
+    copies = (likeness >= _COPY) | (wording >= _SAME_WORDS)
 
     numbered = {output: number for number, output in enumerate(outputs)}
     kinds = np.array([numbered[output] for output in outputs])
     is_rare = np.bincount(kinds)[kinds] <= _LABEL_SHARE * len(outputs)
     paraphrases = (kinds[:, None] == kinds) & is_rare & (likeness >= _PARAPHRASE)
-    _, groups = connected_components(csr_array(paraphrases | (likeness >= _COPY)), directed=False)
+    _, groups = connected_components(csr_array(copies | paraphrases), directed=False)
     return np.asarray(groups, dtype=np.intp)

@@ -26,9 +26,7 @@ class Reading(NamedTuple):
     @classmethod
     def of(cls, text: str, encoded: Floats) -> "Reading":
         """Read a text and its (tokens, layers, dimensions) vectors."""
-        encoded = np.asarray(encoded, dtype=np.float32)
-        mean = encoded.mean(axis=0)
-        deviation = np.sqrt(np.square(encoded - mean).mean(axis=0))
+        mean, deviation = _moments(encoded)
         # Folding a vector onto itself roughly keeps its cosines, and a search reads less.
         folded = np.bincount(np.arange(mean.shape[1]) % _MOST_MEANING, mean[-1])
         return cls(
@@ -36,3 +34,15 @@ class Reading(NamedTuple):
             unit(folded.astype(np.float32)),
             counted(singles_and_pairs(tokens(outline(text)))),
         )
+
+
+def condensed(encoded: Floats) -> Floats:
+    """Return two token vectors that read as all of a text's do, for a caller to keep instead."""
+    mean, deviation = _moments(encoded)
+    return np.array([mean - deviation, mean + deviation])
+
+
+def _moments(encoded: Floats) -> tuple[Floats, Floats]:
+    encoded = np.asarray(encoded, dtype=np.float32)
+    mean = encoded.mean(axis=0)
+    return mean, np.sqrt(np.square(encoded - mean).mean(axis=0))

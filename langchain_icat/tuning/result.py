@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from langchain_icat.tuning.arrangement import arranged
 from langchain_icat.tuning.forms import form_terms
 from langchain_icat.tuning.reading import Reading
 from langchain_icat.tuning.report import Method, TuningReport
@@ -61,8 +62,7 @@ class Tuning:
         self, question: str, inputs: Sequence[str], outputs: Sequence[str], distances: ArrayLike
     ) -> list[int]:
         """Return the positions of all the candidates, in the order in which to take them."""
-        nearest = np.argsort(distances, kind="stable").tolist()
-        return sorted(nearest, key=lambda position: inputs[position] != question)
+        return arranged(question, inputs, outputs, np.asarray(distances, dtype=float).tolist())
 
     def to_bytes(self) -> bytes:
         """Return the tuning as JSON and arrays of numbers, under a version and a checksum."""
