@@ -1,1 +1,1 @@
-"""The parts that `selection_quality` and `selection_variants` are built from."""
+"""The parts that `selection_quality` and `selection_by_size` are built from."""

@@ -45,25 +45,29 @@ def estimate(values):
 
     For a paired interval, pass the differences between two selectors on the same questions.
     """
-    percents = 100 * np.asarray(values, dtype=float)
-    means = np.random.default_rng(0).choice(percents, (_RESAMPLES, len(percents))).mean(axis=1)
-    low, high = np.percentile(means, [2.5, 97.5])
-    return Estimate(*(round(float(x), 4) for x in (percents.mean(), low, high)))
+    return mean_over_tasks([values])
 
 
-def print_table(corner, results, differences):
-    """Print {task: {row: Estimate}} in Markdown. The rows in `differences` show their signs."""
-    print(f"| {corner} |", " | ".join(results), "|")
-    print("|---|" + "---:|" * len(results))
-    for row in next(iter(results.values())):
-        sign = "+" if row in differences else ""
-        print(f"| {row} |", " | ".join(rows[row].cell(sign) for rows in results.values()), "|")
+def mean_over_tasks(values):
+    """Return the mean of the tasks' means, with a bootstrap that resamples within each task."""
+    means = np.mean([_resampled_means(each, seed) for seed, each in enumerate(values)], axis=0)
+    return _interval(100 * np.mean([np.mean(each) for each in values]), means)
+
+
+def print_table(corner, rows):
+    """Print {row: {column: text}} in Markdown."""
+    columns = list(next(iter(rows.values())))
+    print(f"| {corner} |", " | ".join(columns), "|")
+    print("|---|" + "---:|" * len(columns))
+    for row, cells in rows.items():
+        print(f"| {row} |", " | ".join(cells.get(column, "") for column in columns), "|")
     print(flush=True)
 
 
-def as_dicts(results):
-    """Return {task: {row: Estimate}} in a form that JSON takes."""
-    return {
-        task: {row: value._asdict() for row, value in rows.items()}
-        for task, rows in results.items()
-    }
+def _resampled_means(values, seed):
+    percents = 100 * np.asarray(values, dtype=float)
+    return np.random.default_rng(seed).choice(percents, (_RESAMPLES, len(percents))).mean(axis=1)
+
+
+def _interval(mean, resampled):
+    return Estimate(*(round(float(x), 4) for x in (mean, *np.percentile(resampled, [2.5, 97.5]))))
