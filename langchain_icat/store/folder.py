@@ -29,7 +29,6 @@ _LOCK = "icat.lock"
 _WAIT_SECONDS = 120
 # How long a reader waits for its turn before it makes a copy.
 _PATIENCE_SECONDS = 5
-_POLL_SECONDS = 0.01
 
 
 class Folder:
@@ -41,7 +40,7 @@ class Folder:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self._threads = threading.Lock()
+        self._locks: dict[str, threading.Lock] = {}
         self._turn: Turn | None = None
         self._seen = ""
         self._side: SideProcess | None = None
@@ -64,18 +63,19 @@ class Folder:
 
         A write that only `repairs` an index goes to the copy, if reads come from one.
         """
+        # Made on first use, as gevent replaces the kind of lock only after the fork.
+        threads = self._locks.setdefault("threads", threading.Lock())
         limit, began = time_limit(_WAIT_SECONDS), time.monotonic()
         while (waited := time.monotonic() - began) < limit:
-            # Only briefly, as under gevent the holder cannot run until this sleeps.
-            if self._threads.acquire(timeout=_POLL_SECONDS):
+            if threads.acquire(timeout=min(limit, 1)):
                 try:
                     with self._anywhere(writing_to, repairs, waited > _PATIENCE_SECONDS) as turn:
                         if turn:
                             yield turn
                             return
                 finally:
-                    self._threads.release()
-            time.sleep(_POLL_SECONDS)
+                    threads.release()
+            time.sleep(0.01)
         raise TimeoutError(
             f"the folder has been in use for {limit:g} seconds. If a process that has "
             f"{self.path / _LOCK} open is stopped, resume or end it. Busy processes do better "
