@@ -4,9 +4,10 @@ import chromadb
 import pytest
 from click.testing import CliRunner
 
+from langchain_icat import FTDExampleSelector, TunedExampleSelector
 from langchain_icat.cli import main
 from langchain_icat.store.server import connect
-from tests.store.support import nearest_number, numbered, numbers_in, word_store
+from tests.store.support import nearest_number, numbered, numbers_in, requests, word_store
 
 PAGE = "<html><body><h1>Sign in</h1></body></html>"
 
@@ -57,6 +58,21 @@ def test_every_refusal_is_an_os_error_with_its_remedy(proxy, name):
     proxy.rule = lambda *_: None
     store.add_examples(numbered(5, 6))
     assert numbers_in(store) == [0, 1, 2, 5]
+
+
+def test_a_warm_selector_that_holds_its_pool_asks_the_server_nothing(proxy, name):
+    pool = requests(120)
+    word_store(proxy.url, collection_name=name).add_examples(pool)
+    assert (
+        TunedExampleSelector(word_store(proxy.url, collection_name=name)).tune().winner == "tuned"
+    )
+    store = word_store(proxy.url, collection_name=name)
+    selectors = [kind(store, k=1) for kind in (TunedExampleSelector, FTDExampleSelector)]
+    for selector in selectors:
+        selector.warm_up()
+    proxy.rule = lambda *_: (503, "")
+    assert [selector.select_examples(pool[5]) for selector in selectors] == [[pool[5]]] * 2
+    assert proxy.refused == []
 
 
 def test_a_refusal_of_cloud_keeps_its_status(proxy, name):
