@@ -4,7 +4,9 @@ import re
 from typing import Any, Self
 
 from langchain_core.example_selectors import BaseExampleSelector
+from langchain_core.prompt_values import PromptValue
 from langchain_core.prompts import FewShotPromptTemplate, PromptTemplate
+from langchain_core.runnables import RunnableConfig
 from pydantic import model_validator
 
 from langchain_icat.examples.record import read_example
@@ -12,10 +14,12 @@ from langchain_icat.examples.rendering import example_turns, render_question
 from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
 from langchain_icat.examples.values import as_text, choices_text
 from langchain_icat.selectors.any_selector import (
+    answer_keys,
     check_selector,
     compared_keys,
     question_variables,
     scored_examples,
+    within_callers_filter,
 )
 
 INSTRUCTION = f"Answer the question, reasoning as the worked examples do.\n{FORMAT_INSTRUCTIONS}"
@@ -74,6 +78,16 @@ class _QuestionPromptTemplate(FewShotPromptTemplate):
         self.optional_variables = ["context", "choices"]
         return self
 
+    def invoke(
+        self, input: dict[str, Any], config: RunnableConfig | None = None, **kwargs: Any
+    ) -> PromptValue:
+        return super().invoke(input, within_callers_filter(config), **kwargs)
+
+    async def ainvoke(
+        self, input: dict[str, Any], config: RunnableConfig | None = None, **kwargs: Any
+    ) -> PromptValue:
+        return await super().ainvoke(input, within_callers_filter(config), **kwargs)
+
     def _merge_partial_and_user_variables(self, **kwargs: Any) -> dict[str, Any]:
         variables = super()._merge_partial_and_user_variables(**kwargs)
         posed = render_question(
@@ -99,6 +113,6 @@ class _RenderedExamples(BaseExampleSelector):
     def select_examples(self, input_variables: dict[str, str]) -> list[dict[str, Any]]:
         variables = question_variables(self._selector, input_variables["question"], input_variables)
         chosen = scored_examples(self._selector, variables)
-        keys = compared_keys(self._selector)
-        shown = (read_example(each, keys) for each, _ in reversed(chosen))
+        keys = compared_keys(self._selector), answer_keys(self._selector)
+        shown = (read_example(each, *keys) for each, _ in reversed(chosen))
         return [{"text": "\n".join(example_turns(each))} for each in shown]

@@ -18,7 +18,7 @@ from langchain_icat.chains.prompt_builder import Prompter, Template, has_own_exa
 from langchain_icat.datasets import load_examples
 from langchain_icat.options import estimate_tokens, whole_number
 from langchain_icat.records import ICATResult
-from langchain_icat.selectors.any_selector import check_selector, compared_keys
+from langchain_icat.selectors.any_selector import answer_keys, check_selector, compared_keys
 from langchain_icat.selectors.ftd import FTDExampleSelector
 
 
@@ -83,7 +83,7 @@ def create_icat_chain(
         max_tokens=max_prompt_tokens,
         count_tokens=count_tokens or estimate_tokens,
         input_keys=compared_keys(selector),
-        output_keys=getattr(selector, "output_keys", None) or (),
+        output_keys=answer_keys(selector),
         answer_form=answer_type.instruction if answer_type else "",
     )
     recovery = Recovery(follow_up, sub_answer_fallback)

@@ -28,6 +28,7 @@ from langchain_icat.selectors.any_selector import (
     Encoded,
     encode_ahead,
     question_variables,
+    within_callers_filter,
 )
 
 
@@ -62,25 +63,25 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
         self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> ICATResult:
         """Answer a question. Keyword arguments go to the model."""
-        return self._answerer(False, **kwargs).invoke(input, config)
+        return self._answerer(False, **kwargs).invoke(input, within_callers_filter(config))
 
     async def ainvoke(
         self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> ICATResult:
         """The async twin of `invoke`."""
-        return await self._answerer(False, **kwargs).ainvoke(input, config)
+        return await self._answerer(False, **kwargs).ainvoke(input, within_callers_filter(config))
 
     def stream(
         self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[ICATResult]:
         """Yield the result so far after each line or step, and then the whole."""
-        return self._answerer(True, **kwargs).stream(input, config)
+        return self._answerer(True, **kwargs).stream(input, within_callers_filter(config))
 
     def astream(
         self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[ICATResult]:
         """The async twin of `stream`."""
-        return self._answerer(True, **kwargs).astream(input, config)
+        return self._answerer(True, **kwargs).astream(input, within_callers_filter(config))
 
     def batch(
         self,

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from langchain_icat.examples.fields import evident_input_keys, nested_inputs, value_at
-from langchain_icat.examples.turns import read_turns, split_at_question
+from langchain_core.messages import BaseMessage
+
+from langchain_icat.examples.fields import evident_input_keys, input_turns, nested_inputs, value_at
+from langchain_icat.examples.turns import split_at_question, unread_message
 from langchain_icat.examples.values import json_text
 
 MAX_QUESTION_CHARACTERS = 100_000
@@ -27,7 +29,8 @@ def compared_text(
             f"input_keys names {missing}, but the keys found are {list(values)}. "
             "Supply those keys, or change input_keys."
         )
-    return checked_question(" ".join(_as_text(value_at(values, key)) for key in keys))
+    is_whole = is_example and not inputs
+    return checked_question(" ".join(_as_text(values, key, is_whole) for key in keys))
 
 
 def checked_question(text: str) -> str:
@@ -40,7 +43,13 @@ def checked_question(text: str) -> str:
     return text
 
 
-def _as_text(value: object) -> str:
-    if turns := read_turns(value):
-        return split_at_question(turns)[1] if isinstance(value, list | tuple) else turns[-1].text
+def _as_text(values: Mapping[str, Any], key: str, is_whole: bool) -> str:
+    value = value_at(values, key)
+    if turns := input_turns(values, key, is_example=is_whole):
+        return turns[-1].text if isinstance(value, BaseMessage) else split_at_question(turns)[1]
+    if (stray := unread_message(value, is_chat=key in ("messages", "conversations"))) is not None:
+        raise ValueError(
+            f"Cannot read {stray!r:.80} in {key!r} as a message. Give it a content and a role "
+            "such as 'user', 'assistant', 'system' or 'tool'."
+        )
     return "" if value is None else json_text(value)

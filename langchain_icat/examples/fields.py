@@ -12,15 +12,14 @@ ANSWER_KEYS = ("answer", "output", "response")
 REASONING_KEYS = ("reasoning", "rationale", "explanation", "solution")
 METADATA_KEYS = ("source", "kind", "id", "metadata")
 CONTEXT_KEYS = ("context", "choices", "instruction")
+OTHER_OUTPUT_KEYS = ("outputs", "completion", "target", "label", "class", "intent", "sentiment")
 
-_OTHER_OUTPUTS = ("outputs", "completion", "target", "label", "class", "intent", "sentiment")
-_NOT_INPUT = (*ANSWER_KEYS, *_OTHER_OUTPUTS, *REASONING_KEYS, *CONTEXT_KEYS)
+_OUTPUT_KEYS = (*ANSWER_KEYS, *OTHER_OUTPUT_KEYS, *REASONING_KEYS)
 _HISTORY_KEYS = ("history", "chat_history", "agent_scratchpad", "examples")
 _IDENTIFIER = re.compile(
-    r"(?i:(?:.*[ _.-])?(?:id|uuid|guid)|.*_at|idx|index|tags?|kind|split|tenant|tools)"
+    r"(?i:(?:.*[ _.-])?(?:id|[qu]id|uuid|guid)|.*_at|idx|index|tags?|kind|split|tenant|tools)"
     r"|.*[a-z](?:Id|ID)"
 )
-# These usually describe an example, but a task may be about them.
 _TAGS = ("source", "language", "lang", "locale", "category", "topic", "domain", "dataset", "system")
 
 
@@ -40,7 +39,35 @@ def value_at(values: Mapping[str, Any], path: str) -> Any:
 
 def is_metadata(key: str) -> bool:
     """Return whether a key names an id or a tag."""
-    return key in METADATA_KEYS or key.lower() in _TAGS or bool(_IDENTIFIER.fullmatch(key))
+    return key in METADATA_KEYS or is_tag(key) or bool(_IDENTIFIER.fullmatch(key))
+
+
+def is_tag(key: str) -> bool:
+    """Return whether a key usually describes an example, though a task may be about it."""
+    return str(key).lower() in _TAGS
+
+
+def may_answer(key: str) -> bool:
+    """Return whether a key could hold an output. An id cannot, but for one such as `label_id`."""
+    if key in (*CONTEXT_KEYS, *METADATA_KEYS, "reasoning", "system"):
+        return False
+    return key.startswith(("tag", *OTHER_OUTPUT_KEYS)) or not _IDENTIFIER.fullmatch(key)
+
+
+def nested_outputs(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the outputs of an example in LangSmith's layout."""
+    outputs = values.get("outputs", values.get("reference_outputs"))
+    return dict(outputs) if isinstance(outputs, Mapping) else {"output": outputs}
+
+
+def input_turns(values: Mapping[str, Any], key: str, *, is_example: bool = True) -> list[Turn]:
+    """Return the conversation under `key`. In a whole example, closing thanks ask nothing."""
+    turns = read_turns(value_at(values, key))
+    if turns and is_example and not any(may_answer(k) and k != key for k in values):
+        replies = [place for place, turn in enumerate(turns) if turn.speaker != USER]
+        if any(turns[place].speaker == ASSISTANT for place in replies):
+            return turns[: replies[-1] + 1]
+    return turns
 
 
 def nested_inputs(values: Mapping[str, Any]) -> Mapping[str, Any] | None:
@@ -62,22 +89,21 @@ def input_keys_of(values: Mapping[str, Any], named: Sequence[str] = ()) -> list[
 def evident_input_keys(values: Mapping[str, Any], *, is_example: bool = True) -> list[str]:
     """Return the keys of the input: the usual ones, else a conversation's, else the only text's.
 
-    An id is never taken, and a tag only where nothing else could hold the text.
+    An id is never taken, nor a tag or an output where a list or a dict could hold the text.
     """
     if usual := input_keys_of(values):
         return usual
+    named = {key: value for key, value in values.items() if key not in _HISTORY_KEYS}
     strings = [
-        key
-        for key, value in values.items()
-        if isinstance(value, str) and not _IDENTIFIER.fullmatch(str(key))
+        k for k, v in values.items() if isinstance(v, str) and not _IDENTIFIER.fullmatch(str(k))
     ]
+    texts = [key for key in strings if key not in _OUTPUT_KEYS]
+    untagged = [key for key in texts if not is_tag(key)]
     chats = {
         key: turns
-        for key, value in values.items()
-        if key not in (*_HISTORY_KEYS, *_NOT_INPUT) and _has_user(turns := read_turns(value))
+        for key, value in named.items()
+        if key not in (*_OUTPUT_KEYS, *CONTEXT_KEYS) and _has_user(turns := read_turns(value))
     }
-    texts = [key for key in strings if key not in _NOT_INPUT]
-    untagged = [key for key in texts if str(key).lower() not in _TAGS]
     if chats:
         key = "messages" if "messages" in chats else next(iter(chats))
         last = chats[key][-1]
@@ -85,12 +111,16 @@ def evident_input_keys(values: Mapping[str, Any], *, is_example: bool = True) ->
         if is_example or not untagged or last.speaker != ASSISTANT or last.is_call:
             return [key] if key == "messages" or len(chats) == 1 else []
         return untagged if len(untagged) == 1 else []
-    if untagged in (["text"], ["prompt"]):
-        return untagged
-    if not untagged and "instruction" in strings:
+    told = [key for key in untagged if key not in CONTEXT_KEYS]
+    has_output = any(key in values for key in _OUTPUT_KEYS if key != "target")
+    if told in (["text"], ["prompt"]):
+        return told
+    if is_example and "instruction" in untagged and len(told) <= (not has_output):
         return ["instruction"]
-    has_structure = any(isinstance(value, list | Mapping) for value in values.values())
-    if not untagged and (texts or not strings) and has_structure:
+    if len(untagged) == 1 and (has_output or texts == untagged):
+        return untagged
+    has_structure = any(isinstance(v, list | Mapping) and v for v in named.values())
+    if not untagged and texts != ["topic"] and (has_structure or "messages" in values):
         return ["messages"] if "messages" in values else []
     candidates = texts or strings
     return candidates if len(candidates) == 1 else []

@@ -10,6 +10,8 @@ from langchain_icat.examples.turns import ASSISTANT, Turn, read_turns, split_at_
 from langchain_icat.examples.values import as_text, choices_text, json_text
 from langchain_icat.records import Step
 
+_KNOWN_OUTPUTS = (*fields.OTHER_OUTPUT_KEYS, "sql", "query", "code", "command", "reply", "summary")
+
 
 @dataclass(frozen=True)
 class Example:
@@ -29,7 +31,7 @@ def read_example(
     inputs = fields.nested_inputs(values)
     asked = values if inputs is None else {**values, **inputs}
     asking = fields.input_keys_of(asked, input_keys) or fields.evident_input_keys(inputs or values)
-    history, question, reply = _read_input([fields.value_at(asked, key) for key in asking])
+    history, question, reply = _read_input(asked, asking, is_whole=inputs is None)
     if inputs is None:
         told = {key: value for key, value in values.items() if key not in asking}
         answering = _answer_keys(told, output_keys, has_reply=bool(reply))
@@ -37,10 +39,8 @@ def read_example(
         if history or reply or "instruction" in asking:
             given = [told.get("system"), told.get("history") or None, *given]
     else:
-        outputs = values.get("outputs", values.get("reference_outputs"))
-        told = dict(outputs) if isinstance(outputs, Mapping) else {"output": outputs}
-        answering = [k for k in told if k not in fields.REASONING_KEYS] or list(told)
-        answering = [key for key in answering if told[key] is not None]
+        told = {key: v for key, v in fields.nested_outputs(values).items() if v is not None}
+        answering = [key for key in told if key not in fields.REASONING_KEYS] or list(told)
         given = [
             value if key == "context" else f"{key}: {_shown(value)}"
             for key, value in inputs.items()
@@ -49,7 +49,8 @@ def read_example(
     if not asking or not (answering or reply):
         raise ValueError(
             f"Cannot tell the question and the answer among an example's keys {list(values)}. "
-            "Call them 'question' and 'answer'; load_examples(..., columns=) renames keys."
+            "Call them 'question' and 'answer', or name them with the selector's input_keys and "
+            "output_keys; load_examples(..., columns=) renames keys."
         )
     answers = {key: fields.value_at(told, key) for key in answering}
     answer = next(iter(answers.values())) if len(answers) == 1 else answers
@@ -70,8 +71,7 @@ def learned_text(
 ) -> str:
     """Return the values of `output_keys`, else the reasoning and output, else nothing."""
     if output_keys:
-        outputs = values.get("outputs")
-        told = {**outputs, **values} if isinstance(outputs, Mapping) else values
+        told = {**fields.nested_outputs(values), **values}
         named = [fields.value_at(told, key) for key in output_keys]
         texts = (transcript(split_at_question(read_turns(v))[2]) or as_text(v) for v in named)
         return "\n".join(texts).strip()
@@ -82,10 +82,12 @@ def learned_text(
     return f"{example.reasoning}\n{example.output}".strip()
 
 
-def _read_input(values: Sequence[Any]) -> tuple[Sequence[Turn], str, Sequence[Turn]]:
-    if len(values) == 1 and (turns := read_turns(values[0])):
+def _read_input(
+    values: Mapping[str, Any], keys: Sequence[str], *, is_whole: bool
+) -> tuple[Sequence[Turn], str, Sequence[Turn]]:
+    if len(keys) == 1 and (turns := fields.input_turns(values, keys[0], is_example=is_whole)):
         return split_at_question(turns)
-    return [], "\n".join(map(_shown, values)), []
+    return [], "\n".join(_shown(fields.value_at(values, key)) for key in keys), []
 
 
 def _answer_keys(told: Mapping[str, Any], named: Sequence[str], has_reply: bool) -> list[str]:
@@ -95,16 +97,17 @@ def _answer_keys(told: Mapping[str, Any], named: Sequence[str], has_reply: bool)
     if has_reply:
         return []
     present = [key for key in named if fields.value_at(told, key) is not None]
-    never = (*fields.CONTEXT_KEYS, *fields.METADATA_KEYS, "reasoning")
-    others = present or [key for key in told if key not in never]
+    others = present or [key for key in told if fields.may_answer(key) and told[key] is not None]
     # A solution beside an answer is its reasoning, and without one it is the answer.
-    unreasoned = [key for key in others if key not in fields.REASONING_KEYS] or others
-    if present:
-        return unreasoned
-    for candidates in (unreasoned, others):
-        untagged = [key for key in candidates if not fields.is_metadata(key)]
-        if len(untagged) == 1:
-            return untagged
+    unreasoned = [key for key in others if key not in fields.REASONING_KEYS]
+    if present or len(others) == 1:
+        return unreasoned or others
+    # Beside a tag, which may be the answer, a key must be known to hold one.
+    untagged = [key for key in unreasoned if not fields.is_metadata(key)]
+    if len(untagged) == 1 and (untagged == unreasoned or untagged[0] in _KNOWN_OUTPUTS):
+        return untagged
+    if not untagged and "solution" in others:
+        return ["solution"]
     return unreasoned if len(unreasoned) == 1 else []
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from langchain_icat.examples.fields import is_metadata, nested_inputs
+from langchain_icat.examples.fields import is_metadata, is_tag, nested_inputs, nested_outputs
 from langchain_icat.examples.record import Example, read_example
 from langchain_icat.examples.reply_format import render_reply
-from langchain_icat.examples.turns import read_turns, transcript
+from langchain_icat.examples.turns import ASSISTANT, USER, read_turns, transcript
 from langchain_icat.examples.values import json_text
 
 
@@ -31,19 +31,30 @@ def render_example(example: Mapping[str, Any]) -> str:
     """
     if "question" in example and "answer" in example and example.keys() & {"reasoning", "steps"}:
         return "\n".join(example_turns(read_example(example)))
-    items = list(example.items())
-    if inputs := nested_inputs(example):
-        outputs = example.get("outputs") or {}
-        named = outputs.items() if isinstance(outputs, Mapping) else [("outputs", outputs)]
-        items = [*inputs.items(), *named]
-    spoken = [transcript(read_turns(value)) for _, value in items]
-    lines = [
-        said or f"{key}: {json_text(value)}"
-        for (key, value), said in zip(items, spoken, strict=True)
-        if said or key == "system" or not (any(spoken) and is_metadata(key))
-    ]
+    inputs = nested_inputs(example)
+    items = [*inputs.items(), *nested_outputs(example).items()] if inputs else [*example.items()]
+    chats = [read_turns(value) for _, value in items]
+    speakers = [{turn.speaker for turn in turns} for turns in chats]
+    replies = sum(ASSISTANT in each for each in speakers)
+    lines = []
+    for (key, value), turns, who in zip(items, chats, speakers, strict=True):
+        if turns:
+            # Of several replies, only the key says which is the good one.
+            is_rival = replies > 1 and ASSISTANT in who and not (inputs and USER in who)
+            lines.append(f"{key}:\n{transcript(turns)}" if is_rival else transcript(turns))
+        elif (
+            not (any(chats) and is_metadata(key))
+            or key == "system"
+            or (is_tag(key) and not replies)
+        ):
+            lines.append(f"{key}: {json_text(value)}")
     # An agent's outputs begin with its inputs.
     return "\n".join(a for a, b in pairwise([*lines, ""]) if not b.startswith(f"{a}\n"))
+
+
+def value_text(value: Any) -> str:
+    """Return a field's value about as a template prints it, and messages as a transcript."""
+    return transcript(read_turns(value)) or str(value)
 
 
 def render_examples(

@@ -12,14 +12,19 @@ from langchain_icat.examples.values import json_text
 
 USER, ASSISTANT, SYSTEM, TOOL = "User", "Assistant", "System", "Tool"
 _SPEAKERS = {
-    **dict.fromkeys(["user", "human"], USER),
-    **dict.fromkeys(["assistant", "ai", "gpt", "chatgpt", "model", "bot"], ASSISTANT),
+    **dict.fromkeys(["user", "human", "customer"], USER),
+    **dict.fromkeys(["assistant", "ai", "gpt", "chatgpt", "model", "bot", "agent"], ASSISTANT),
     **dict.fromkeys(["system", "developer"], SYSTEM),
-    **dict.fromkeys(["tool", "function", "observation", "function_response", "ipython"], TOOL),
-    "function_call": ASSISTANT,
+    **dict.fromkeys(["tool", "function", "observation", "ipython", "tool_response"], TOOL),
+    **dict.fromkeys(["function_response", "function_call_output"], TOOL),
+    **dict.fromkeys(["function_call", "tool_call", "reasoning"], ASSISTANT),
 }
 # Fewer than above, so that a pair of data such as ("model", "T5") is not taken for a message.
 _PAIR_ROLES = ("user", "human", "assistant", "ai", "system", "developer", "tool")
+_BODIES = ("content", "parts", "output", "value")
+# A content block is named by its type or, by Gemini and Bedrock, by its one key.
+_CALLS = ("tool_use", "tool_call", "function_call", "functionCall", "toolUse")
+_RESULTS = ("tool_result", "function_response", "functionResponse", "toolResult")
 
 
 class Turn(NamedTuple):
@@ -34,23 +39,24 @@ def read_turns(value: object) -> list[Turn]:
     """Return the turns of a message or a list of them, and none for any other value.
 
     It reads LangChain's messages, also dumped, `(role, text)` pairs, and the dicts of OpenAI,
-    Anthropic and ShareGPT.
+    Anthropic, Gemini, Bedrock and ShareGPT.
     """
     if isinstance(value, str | None):
         return []
-    if isinstance(value, PromptValue):
-        value = value.to_messages()
-    if isinstance(value, BaseMessage | Mapping):
-        value = [value]
-    if not isinstance(value, list | tuple):
+    messages = [_message_fields(each) for each in _listed(value)]
+    if None in messages:
         return []
-    turns = []
-    for message in value:
-        fields = _message_fields(message)
-        if fields is None:
-            return []
-        turns += _turns(fields)
-    return turns
+    return [turn for fields in messages if fields for turn in _turns(fields)]
+
+
+def unread_message(value: object, *, is_chat: bool) -> object:
+    """Return the item that keeps a chat, or a list that holds messages, from being read."""
+    listed = _listed(value) if isinstance(value, list | tuple) else []
+    strays = [each for each in listed if _message_fields(each) is None]
+    is_meant = len(strays) < len(listed) or (
+        is_chat and all(isinstance(e, Mapping) for e in strays)
+    )
+    return strays[0] if strays and is_meant else None
 
 
 def is_role_and_text(value: object) -> bool:
@@ -61,7 +67,7 @@ def is_role_and_text(value: object) -> bool:
 
 def split_at_question(turns: Sequence[Turn]) -> tuple[Sequence[Turn], str, Sequence[Turn]]:
     """Return the turns before the user's last, its text, and those after it."""
-    asked = [place for place, turn in enumerate(turns) if turn.speaker == USER]
+    asked = [place for place, turn in enumerate(turns) if turn.speaker == USER and turn.text]
     if not asked:
         return [], "", turns
     return turns[: asked[-1]], turns[asked[-1]].text, turns[asked[-1] + 1 :]
@@ -72,6 +78,18 @@ def transcript(turns: Sequence[Turn]) -> str:
     return "\n".join(
         f"{turn.speaker}{' calls' if turn.is_call else ':'} {turn.text}" for turn in turns
     )
+
+
+def _listed(value: object) -> Sequence[object]:
+    if isinstance(value, PromptValue):
+        return value.to_messages()
+    if isinstance(value, Mapping) and "messages" in value:
+        value = value["messages"]
+    if not isinstance(value, list | tuple):
+        return [value]
+    # A trace of a model's call holds a batch of one conversation.
+    is_batch = len(value) == 1 and isinstance(value[0], list) and not is_role_and_text(value[0])
+    return value[0] if is_batch else value
 
 
 def _message_fields(message: object) -> dict[str, Any] | None:
@@ -91,36 +109,51 @@ def _message_fields(message: object) -> dict[str, Any] | None:
     names = (fields.get(key) for key in ("role", "from", "icat_message", "type"))
     name = next((each for each in names if isinstance(each, str)), "")
     role = name.lower().removesuffix("chunk").removesuffix("message")
-    has_body = fields.keys() & {"content", "tool_calls", "function_call", "parts"} or (
-        "from" in fields and isinstance(fields.get("value"), str)
-    )
+    bodies = {"content", "parts", "tool_calls", "function_call", "call_id", "summary"}
+    has_body = fields.keys() & bodies or ("from" in fields and isinstance(fields.get("value"), str))
     return {**fields, "role": role} if role in _SPEAKERS and has_body else None
 
 
 def _turns(fields: Mapping[str, Any]) -> list[Turn]:
-    speaker = _SPEAKERS[fields["role"]]
-    content = fields.get("content", fields.get("value", fields.get("parts")))
-    listed = fields.get("tool_calls") or fields.get("function_call") or []
-    calls = list(listed) if isinstance(listed, list | tuple) else [listed]
-    if fields["role"] == "function_call":
-        content, calls = None, [content]
-    if speaker == TOOL:
-        is_text = isinstance(content, list) and all(map(_block_text, content))
-        return [Turn(TOOL, "".join(map(_block_text, content)) if is_text else json_text(content))]
-    said, results, block_calls = "", [], []
+    role = fields["role"]
+    content = next((fields[key] for key in _BODIES if key in fields), None)
+    if role == "reasoning":
+        return []
+    if role in _CALLS:
+        return [Turn(ASSISTANT, _call_text(content or fields), is_call=True)]
+    if _SPEAKERS[role] == TOOL:
+        return [_result(content)]
+    said, results, calls = "", [], []
     for block in content if isinstance(content, list) else [content]:
-        kind = block.get("type") if isinstance(block, Mapping) else None
-        if kind == "tool_result":
-            results += _turns({"role": "tool", "content": block.get("content")})
-        elif kind in ("tool_use", "tool_call", "function_call"):
-            block_calls.append(block)
-        elif kind is None and block is not None:
-            said += _block_text(block) or json_text(block)
-        elif kind == "text":
+        kind, inner = _kind(block)
+        if kind in _RESULTS:
+            results.append(_result(inner.get("content", inner.get("response"))))
+        elif kind in _CALLS:
+            calls.append(inner)
+        elif kind.endswith("text"):
             said += _block_text(block)
+        elif block is not None and not isinstance(content, list):
+            said += json_text(block)
     # A provider's blocks repeat the calls that LangChain has already listed.
-    called = [Turn(ASSISTANT, _call_text(call), is_call=True) for call in calls or block_calls]
-    return [*results, *([Turn(speaker, said)] if said or not (results or called) else []), *called]
+    calls = fields.get("tool_calls") or fields.get("function_call") or calls
+    called = [Turn(ASSISTANT, _call_text(call), is_call=True) for call in _listed(calls)]
+    spoken = [Turn(_SPEAKERS[role], said)] if said or not (results or called) else []
+    return [*results, *spoken, *called]
+
+
+def _kind(block: object) -> tuple[str, Any]:
+    """Return what a content block is, and the dict that holds its fields."""
+    if not isinstance(block, Mapping):
+        return "text" if isinstance(block, str) else "", block
+    if key := next((k for k in (*_CALLS, *_RESULTS) if isinstance(block.get(k), Mapping)), None):
+        return key, block[key]
+    return str(block.get("type", "text" if "text" in block else "")), block
+
+
+def _result(content: object) -> Turn:
+    if isinstance(content, list) and all(map(_block_text, content)):
+        return Turn(TOOL, "".join(map(_block_text, content)))
+    return Turn(TOOL, json_text(content))
 
 
 def _block_text(block: object) -> str:

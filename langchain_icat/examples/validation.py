@@ -41,7 +41,7 @@ def json_example(
     """
     size = 0
 
-    def copied(value: Any, field: str, depth: int) -> Any:
+    def copied(value: Any, field: str, depth: int, exact: bool) -> Any:
         nonlocal size
         size += len(value) + 1 if isinstance(value, str | list | dict) else 1
         if size > max_characters:
@@ -57,11 +57,11 @@ def json_example(
             return value
         if isinstance(value, BaseMessage):
             own = value.model_dump(exclude_defaults=True, exclude={"type"})
-            value = {MESSAGE_MARK: value.type, **own}
+            value, exact = {MESSAGE_MARK: value.type, **own}, False
         elif exact and isinstance(value, tuple) and is_role_and_text(value):
             value = {MESSAGE_MARK: "tuple", "role": value[0], "content": value[1]}
         if isinstance(value, list) or (isinstance(value, tuple) and not exact):
-            return [copied(item, field, depth + 1) for item in value]
+            return [copied(item, field, depth + 1, exact) for item in value]
         if not isinstance(value, Mapping):
             raise ValueError(
                 f"{field} holds a value of type {type(value).__name__}, which is not a JSON "
@@ -71,9 +71,9 @@ def json_example(
             if not isinstance(key, str):
                 raise ValueError(f"the field name {key!r} is not text. Quote the key {key!r}.")
             size += len(key)
-        return {key: copied(item, field or key, depth + 1) for key, item in value.items()}
+        return {key: copied(item, field or key, depth + 1, exact) for key, item in value.items()}
 
-    return dict(copied(as_mapping(example), "", 0))
+    return dict(copied(as_mapping(example), "", 0, exact))
 
 
 def with_messages(value: Any) -> Any:

@@ -38,6 +38,23 @@ def compared_keys(selector: BaseExampleSelector | None) -> list[str]:
     return list(getattr(selector, "input_keys", None) or ())
 
 
+def answer_keys(selector: BaseExampleSelector | None) -> list[str]:
+    """Return the keys that the selector has been told are outputs, if any."""
+    return list(getattr(selector, "output_keys", None) or ())
+
+
+def within_callers_filter(config: RunnableConfig | None) -> RunnableConfig:
+    """Return a call's config, with the filter of the call around it too.
+
+    LangChain drops the outer `configurable` as soon as an inner call has one of its own.
+    """
+    outer, config = ensure_config()["configurable"].get("filter"), ensure_config(config)
+    inner = config["configurable"].get("filter")
+    if outer and inner != outer:
+        config["configurable"]["filter"] = {"$and": [outer, inner]} if inner else outer
+    return config
+
+
 def question_variables(
     selector: BaseExampleSelector, question: str, others: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
@@ -54,7 +71,12 @@ def question_variables(
 
 def encode_ahead(selector: BaseExampleSelector, questions: Sequence[dict[str, Any]]) -> Encoded:
     """Encode a batch's questions together, if the selector can."""
-    if isinstance(selector, StoreSelector) and (first := questions[:_MAX_ENCODED_AHEAD]):
+    # A subclass with its own `select_with_scores` expects a question's variables.
+    is_ours = (
+        getattr(type(selector), "select_with_scores", None) is StoreSelector.select_with_scores
+    )
+    first = questions[:_MAX_ENCODED_AHEAD]
+    if isinstance(selector, StoreSelector) and is_ours and first:
         # A bad question raises in its own call, where `return_exceptions` can catch it.
         with suppress(ValueError):
             return dict(zip(map(repr, first), selector.encode_questions(first), strict=True))

@@ -2,6 +2,7 @@
 
 import json
 import math
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 from langchain_icat.encoders.transformer import TokenEncoder
 from langchain_icat.examples.compared_text import checked_question, compared_text
+from langchain_icat.examples.rendering import value_text
 from langchain_icat.options import checked_keys, estimate_tokens, whole_number
 from langchain_icat.records import ScoredExample
 from langchain_icat.selectors.picking import EncodedQuestion, Mask, Picker, Picks, Request
@@ -23,7 +25,7 @@ from langchain_icat.selectors.tracing import traced_selection
 from langchain_icat.store.chroma_backend import ChromaBackend
 from langchain_icat.store.encoding import fit_texts
 from langchain_icat.store.example_store import ExampleStore
-from langchain_icat.store.filters import Filter, Group, parse_filter, warn_of_mismatches
+from langchain_icat.store.filters import Filter, Group, mismatches, parse_filter
 from langchain_icat.store.pool import Pool
 
 # What `SemanticSimilarityExampleSelector.from_examples` takes, and its callers may leave in.
@@ -220,8 +222,10 @@ class StoreSelector(BaseExampleSelector):
     def _select(self, request: Request) -> list[ScoredExample]:
         pool, picker = self._search(request)
         allowed = pool.matching(request.condition)
-        if pool.entries and not allowed.any():
-            warn_of_mismatches(request.condition, pool.column)
+        is_empty = bool(pool.entries) and not allowed.any()
+        for problem in mismatches(request.condition, pool.column, of_names=is_empty):
+            effect = "lets no example pass" if is_empty else "may not do what you mean"
+            warnings.warn(f"The filter {effect}. {problem}", stacklevel=3)
         if self.exclude_question:
             allowed[pool.asking(request.question.text)] = False
         budget, costs = self.max_tokens or 0, self._costs(pool)
@@ -245,6 +249,13 @@ class StoreSelector(BaseExampleSelector):
             return checked_question(question)
         if not isinstance(question, Mapping):
             raise TypeError(f"The question is {question!r:.60}. Give a string or a dict.")
+        # An instruction is part of the question only where it is part of the examples too.
+        if (
+            question.keys() >= {"instruction", "input"}
+            and not self.input_keys
+            and not any("instruction" in entry.example() for entry in self.store.backend.first())
+        ):
+            question = {key: value for key, value in question.items() if key != "instruction"}
         is_read = self.exclude_question or self._depends_on_question()
         return compared_text(question, self.input_keys, is_example=False) if is_read else ""
 
@@ -268,7 +279,7 @@ class StoreSelector(BaseExampleSelector):
 
         def count_all() -> NDArray[np.int64]:
             shown = (self._shown(pool, position).values() for position in range(len(pool.entries)))
-            counts = [self.count_tokens("\n".join(map(str, values))) for values in shown]
+            counts = [self.count_tokens("\n".join(map(value_text, values))) for values in shown]
             return np.array(counts, dtype=np.int64)
 
         # The counter is kept beside the counts, so that its id cannot pass to another.

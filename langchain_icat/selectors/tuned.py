@@ -62,10 +62,16 @@ class TunedExampleSelector(StoreSelector):
         **options: Any,
     ) -> None:
         super().__init__(store, **options)
-        self.output_keys = checked_keys(output_keys, "output_keys")
+        self._output_keys = checked_keys(output_keys, "output_keys")
         self.seed = whole_number(seed, "seed")
         self.shortlist = self._checked_shortlist(shortlist)
         self._said = ""
+
+    @property
+    def output_keys(self) -> list[str] | None:
+        """The keys to learn from, as given or as the store's tuning has them."""
+        tuning = None if self._output_keys else self.store.backend.tuning()
+        return tuning.lesson.output_keys if tuning else self._output_keys
 
     @property
     def report(self) -> TuningReport:
@@ -79,7 +85,7 @@ class TunedExampleSelector(StoreSelector):
 
         It does nothing if the store was tuned on these very examples.
         """
-        tuning = self.store.backend.tune(self.output_keys, self.seed)
+        tuning = self.store.backend.tune(self._output_keys, self.seed)
         self._warn_once(tuning)
         return tuning.learned.report
 
@@ -125,10 +131,10 @@ class TunedExampleSelector(StoreSelector):
     def _warn_once(self, tuning: PoolTuning | None) -> None:
         if tuning is None:
             problem = _UNTUNED
-        elif self.output_keys and self.output_keys != tuning.lesson.output_keys:
+        elif self._output_keys and self._output_keys != tuning.lesson.output_keys:
             problem = (
                 f"The store was tuned with output_keys={tuning.lesson.output_keys}, not "
-                f"{self.output_keys}, and selects by that tuning until you call selector.tune()."
+                f"{self._output_keys}, and selects by that tuning until you call selector.tune()."
             )
         else:
             problem = "" if tuning.has_vectors else tuning.learned.reason

@@ -85,9 +85,13 @@ class Backend:
         """Return the examples, with what any other process has written by now."""
         return self._pool
 
-    def has(self, example_id: str) -> bool:
-        """Return whether an example has this id."""
-        return any(entry.id == example_id for entry in self._pool.entries)
+    def get(self, ids: set[str]) -> Sequence[Entry]:
+        """Return those of the entries with these ids that exist."""
+        return [entry for entry in self._pool.entries if entry.id in ids]
+
+    def first(self) -> Sequence[Entry]:
+        """Return one entry, which shows the pool's layout, if there is one."""
+        return self._pool.entries[:1]
 
     def count(self) -> int:
         """Return the number of examples."""

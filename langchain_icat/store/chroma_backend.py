@@ -20,7 +20,7 @@ from langchain_icat.store.entries import Entry
 from langchain_icat.store.factor_cache import FactorCache
 from langchain_icat.store.pool import Pool
 from langchain_icat.store.pool_tuning import PoolTuning, Tuner, Vectors
-from langchain_icat.store.shortlist import Shortlist
+from langchain_icat.store.shortlist import Shortlist, read_entries
 from langchain_icat.store.tuning_shelf import TuningShelf
 
 
@@ -47,10 +47,17 @@ class ChromaBackend(Backend):
         with self._chroma.collection("read") as collection:
             return int(collection.count())
 
-    def has(self, example_id: str) -> bool:
-        """Return whether the collection has this id."""
+    def get(self, ids: set[str]) -> Sequence[Entry]:
+        """Read these ids from the collection."""
+        return read_entries(self._chroma, sorted(ids - {""}), self._input_keys)
+
+    def first(self) -> Sequence[Entry]:
+        """Return one entry, without loading the pool."""
+        if self._is_loaded:
+            return super().first()
         with self._chroma.collection("read") as collection:
-            return bool(example_id and collection.get([example_id], include=[])["ids"])
+            ids = collection.get(limit=1, include=[])["ids"]
+        return self.get(set(ids))
 
     def tuning(self) -> PoolTuning | None:
         """Return the tuning as Chroma had it when last asked."""

@@ -10,7 +10,7 @@ from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
 from langchain_icat.options import checked_keys
 from langchain_icat.store.backend import Backend
 from langchain_icat.store.entries import Entry, make_entries
-from langchain_icat.store.filters import Filter, is_unconditional, parse_filter, warn_of_mismatches
+from langchain_icat.store.filters import Filter, is_unconditional, mismatches, parse_filter
 
 
 class ExampleStore:
@@ -55,11 +55,7 @@ class ExampleStore:
 
         Ids come from content, so the old id ends here.
         """
-        if not isinstance(id, str) or not self.backend.has(id):
-            raise ValueError(
-                f"No example has the id {id!r:.80}. An update gives an example a new id: use "
-                "the one that it returned, or the id of a result of select_with_scores."
-            )
+        self.get_examples([id])
         # In this order, a failure between the two loses neither.
         [new_id] = self.add_examples([example])
         self.backend.delete({id} - {new_id})
@@ -76,21 +72,15 @@ class ExampleStore:
                 f"delete was given no ids and filter={filter!r}, which names no example. Give "
                 "ids, or a filter such as {'tenant': 'a'}."
             )
-        listed: list[Any] = (
-            [ids] if isinstance(ids, str | Mapping) else [*(() if ids is None else ids)]
-        )
-        if strays := [value for value in listed if not isinstance(value, str)]:
-            raise TypeError(
-                f"{strays[0]!r:.80} is not an id. Each result of select_with_scores has its id, "
-                "and a filter goes in filter=. Given a whole example, with all its keys, use "
-                "store.delete(store.add_examples([example]))."
-            )
-        doomed = set(listed)
+        doomed = set() if ids is None else set(_listed_ids(ids))
         if not is_unconditional(condition):
             pool = self.backend.latest()
             passed = {entry.id for entry in compress(pool.entries, pool.matching(condition))}
-            if pool.entries and not passed:
-                warn_of_mismatches(condition, pool.column)
+            if pool.entries and (problems := mismatches(condition, pool.column)):
+                # With `$ne`, a misspelt field would pass every example.
+                if passed:
+                    raise ValueError(f"Nothing was deleted. {problems[0]}")
+                warnings.warn(f"The filter lets no example pass. {problems[0]}", stacklevel=2)
             doomed = passed if ids is None else doomed & passed
         self.backend.delete(doomed)
 
@@ -98,9 +88,29 @@ class ExampleStore:
         """Return the number of examples."""
         return self.backend.count()
 
-    def get_examples(self) -> list[dict[str, Any]]:
-        """Return a copy of every example, in the order they were added."""
-        return [entry.example() for entry in self.backend.pool().entries]
+    def get_examples(self, ids: Iterable[str] | None = None) -> list[dict[str, Any]]:
+        """Return copies of the examples with these ids, or of all in the order they were added."""
+        if ids is None:
+            return [entry.example() for entry in self.backend.pool().entries]
+        listed = _listed_ids(ids)
+        found = {entry.id: entry for entry in self.backend.get(set(listed))}
+        if unknown := [each for each in listed if each not in found]:
+            raise ValueError(
+                f"No example has the id {unknown[0]!r:.80}. An update gives an example a new id: "
+                "use the one that it returned, or the id of a result of select_with_scores."
+            )
+        return [found[each].example() for each in listed]
+
+
+def _listed_ids(ids: Iterable[str]) -> list[str]:
+    listed: list[Any] = [ids] if isinstance(ids, str | Mapping) else list(ids)
+    if strays := [value for value in listed if not isinstance(value, str)]:
+        raise TypeError(
+            f"{strays[0]!r:.80} is not an id. Each result of select_with_scores has its id, and a "
+            "filter goes in filter=. To delete a whole example, with all its keys, use "
+            "store.delete(store.add_examples([example]))."
+        )
+    return listed
 
 
 def _warn_of_missing_reasoning(entries: Sequence[Entry]) -> None:

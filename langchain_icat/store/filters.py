@@ -1,7 +1,6 @@
 """Filters on fields, written as for Chroma: `{"kind": "table", "year": {"$gt": 2020}}`."""
 
 import operator
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -125,22 +124,25 @@ def comparisons(condition: Comparison | Group) -> Iterator[Comparison]:
             yield from comparisons(part)
 
 
-def warn_of_mismatches(condition: Group, column: Callable[[str], Column]) -> None:
-    """Warn of each comparison that is of a field no example has, or of text with a number."""
-    for comparison in comparisons(condition):
-        for problem in _mismatches(comparison, column(comparison.field)):
-            warnings.warn(f"The filter lets no example pass. {problem}", stacklevel=3)
+def mismatches(
+    condition: Group, column: Callable[[str], Column], *, of_names: bool = True
+) -> list[str]:
+    """Describe each comparison of unlike types and, with `of_names`, of a field no example has."""
+    found = (_mismatch(each, column(each.field), of_names) for each in comparisons(condition))
+    return [problem for problem in found if problem]
 
 
-def _mismatches(condition: Comparison, column: Column) -> Iterator[str]:
+def _mismatch(condition: Comparison, column: Column, of_names: bool) -> str:
     field, name, operand = condition
     values = [value for value in column.values if value is not None]
     operands = operand if name in ("$in", "$nin") else [operand]
     wanted = {isinstance(each, str) for each in operands if each is not None}
-    if wanted and not values:
-        yield f"No example has the field {field!r}. Check its spelling and letter case."
-    elif wanted and wanted.isdisjoint(isinstance(value, str) for value in values):
-        yield (
+    if wanted and not values and of_names:
+        return f"No example has the field {field!r}. Check its spelling and letter case."
+    if wanted and values and wanted.isdisjoint(isinstance(value, str) for value in values):
+        return (
             f"The field {field!r} has values such as {values[0]!r:.40}, and the filter gives "
-            f"{operand!r:.40}. Give it the same type; a table's cells load as text."
+            f"{operand!r:.40}. Give it the same type. A table's cells load as text, and a list "
+            "is compared whole."
         )
+    return ""

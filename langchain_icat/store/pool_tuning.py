@@ -12,10 +12,10 @@ from langchain_icat.encoders.layers import layered_vectors
 from langchain_icat.encoders.transformer import TokenEncoder
 from langchain_icat.examples.record import learned_text
 from langchain_icat.store.entries import Entry
+from langchain_icat.tuning.reading import condensed
 from langchain_icat.tuning.result import Tuning
 
 Vectors = NDArray[np.float32]
-_TEXTS_AT_ONCE = 300
 
 
 class Lesson(NamedTuple):
@@ -82,9 +82,9 @@ class Tuner:
         return tuning.learned.vectors(texts, [known[text] for text in texts], outputs)
 
     def _kept(self, texts: list[str]) -> list[Vectors]:
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            self._sample |= self._encoded(texts[start : start + _TEXTS_AT_ONCE])
-        return [self._sample[text] for text in texts]
+        encoded = layered_vectors(self.encoder, texts)
+        self._sample |= zip(texts, map(condensed, encoded), strict=True)
+        return encoded
 
     def _encoded(self, texts: Sequence[str]) -> dict[str, Vectors]:
         new = [text for text in dict.fromkeys(texts) if text not in self._sample]

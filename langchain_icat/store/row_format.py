@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from langchain_icat.examples.compared_text import compared_text
+from langchain_icat.examples.fields import input_keys_of
+from langchain_icat.examples.values import json_text
 from langchain_icat.store.entries import Entry
 from langchain_icat.store.filters import Comparison, Group
 
@@ -62,7 +64,7 @@ def read_row(row_id: str, metadata: Mapping[str, Any] | None, keys: Sequence[str
     payload = from_parts(metadata)
     try:
         return Entry(row_id, _stored_text(json.loads(payload), keys), payload)
-    except ValueError as error:
+    except (ValueError, KeyError) as error:
         raise ValueError(
             f"Row {row_id!r} was not written by langchain-icat. Remove it with "
             f"store.delete([{row_id!r}]), and add examples with store.add_examples."
@@ -73,9 +75,10 @@ def _stored_text(example: dict[str, Any], keys: Sequence[str] | None) -> str:
     try:
         return compared_text(example, keys)
     except ValueError:
-        # Format 1 may hold an example whose only string is an id or a tag, and it must open.
-        [text] = [value for value in example.values() if isinstance(value, str)]
-        return text
+        # Format 1 may hold what is refused today, such as an example whose only string is an id.
+        strings = [key for key, value in example.items() if isinstance(value, str)]
+        evident = input_keys_of(example) or (strings if len(strings) == 1 else ["messages"])
+        return " ".join(json_text(example[key]) for key in keys or evident)
 
 
 def write_batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:

@@ -9,6 +9,7 @@ from typing import Any
 from langchain_icat.store import row_format
 from langchain_icat.store.chroma_errors import QuotaExceededError
 from langchain_icat.store.connection import Connection
+from langchain_icat.store.entries import Entry
 from langchain_icat.store.filters import Group
 from langchain_icat.store.pool import Pool
 from langchain_icat.store.pool_tuning import Vectors
@@ -57,16 +58,17 @@ class Shortlist:
                     continue
                 raise
             distances = dict(zip(found["ids"][0], found["distances"][0], strict=True))
-            pool = _read(chroma, list(distances), input_keys, by_means=name == chroma.name)
+            by_means = name == chroma.name
+            pool = Pool(read_entries(chroma, list(distances), input_keys, by_means=by_means))
             is_exhausted = len(distances) < size or size >= most
             if is_exhausted or pool.matching(self.condition).sum() >= self.needed:
                 return pool, distances
             size = min(size * 4, most)
 
 
-def _read(
-    chroma: Connection, ids: list[str], input_keys: Sequence[str] | None, *, by_means: bool
-) -> Pool:
+def read_entries(
+    chroma: Connection, ids: list[str], input_keys: Sequence[str] | None, *, by_means: bool = False
+) -> tuple[Entry, ...]:
     """Read from the store's own collection, which alone knows what has been deleted."""
     rows: dict[str, Any] = {}
     documents: dict[str, str] = {}
@@ -83,4 +85,4 @@ def _read(
             "shortlist may miss them. Run store.add_examples(store.get_examples()) once.",
             stacklevel=2,
         )
-    return Pool(entries)
+    return entries

@@ -21,7 +21,7 @@ from langchain_core.prompts import (
 
 from langchain_icat import ChromaExampleStore, FTDExampleSelector, create_few_shot_prompt
 from langchain_icat.examples.compared_text import compared_text
-from langchain_icat.examples.record import Example, read_example
+from langchain_icat.examples.record import Example, learned_text, read_example
 from langchain_icat.examples.rendering import render_example
 from tests.store.support import WordEncoder
 
@@ -46,6 +46,23 @@ LAYOUTS = [
     {"instruction": Q, "input": "", "output": A},
     {"instruction": Q, "context": "", "response": A, "category": "open"},
     {"prompt": Q, "completion": A},
+    {"instruction": Q, "sql": A},
+    {"ticket": Q, "label": A, "source": "email"},
+    {"topic": Q, "joke": None, "completion": A, "tags": ["a"]},
+    {"messages": [*CHAT, {"role": "user", "content": "Thanks"}]},
+    {"input": {"messages": CHAT[:1]}, "output": A},
+    {"inputs": {"messages": [dumpd(MESSAGES[:1])]}, "reference_outputs": {"answer": A}},
+    {
+        "input": [
+            {"role": "user", "content": [{"type": "input_text", "text": Q}]},
+            {"type": "reasoning", "summary": []},
+            {
+                "type": "message",
+                "role": "assistant",
+                "content": [{"type": "output_text", "text": A}],
+            },
+        ]
+    },
     {"text": Q, "category": A},
     {"utterance": Q, "intent": A},
     {"source": Q, "target": A},
@@ -83,7 +100,7 @@ def test_a_layout_selects_by_the_users_text_and_reaches_the_prompt(layout):
         {"messages": [], "ticket": Q},
         {"history": [HumanMessage("Hi")], "ticket": Q},
         {"topic": Q},
-        {"ticket": Q, "context": "A map."},
+        {"topic": Q, "history": [HumanMessage("Hi")]},
     ],
 )
 def test_the_users_text_is_found_among_a_prompts_variables(variables):
@@ -97,12 +114,48 @@ def test_the_users_text_is_found_among_a_prompts_variables(variables):
         {"exampleId": "ex-1", "turns": [{"who": "me", "said": Q}]},
         {"language": "French", "turns": [Q, A]},
         {"source": "Bonjour", "english": "Hello"},
+        {"source": "Bonjour", "target": "Hello", "note": "formal"},
+        {"instruction": Q, "output": A, "generator": "model"},
+        {"context": "A long text.", "summary": "Short."},
+        {"dialog": [Q], "response": A},
+        {"qid": "q17", "tokens": ["a"], "ner_tags": [0]},
         {"id": "ex-1", "inputs": {"premise": Q, "hypothesis": A}},
     ],
 )
 def test_an_id_or_a_tag_is_never_compared(unclear):
     with pytest.raises(ValueError, match="input_keys"):
         selector_of(unclear)
+
+
+@pytest.mark.parametrize(
+    "others",
+    [{"tenant": "a"}, {"user_id": "u"}, {"category": "c", "author": "x"}, {"answer": None}],
+)
+def test_metadata_is_never_the_output(others):
+    assert learned_text({"question": Q, **others}) == ""
+
+
+@pytest.mark.parametrize("stray", [{"role": "critic", "content": "No"}, "Hello"])
+def test_a_chat_that_is_partly_unreadable_is_refused(stray):
+    with pytest.raises(ValueError, match=f"Cannot read {stray!r}"):
+        selector_of({"messages": [*CHAT, stray]})
+
+
+def test_a_prompts_own_instruction_is_compared_only_with_examples_that_have_one():
+    variables = {"instruction": "Put into French", "input": "cat"}
+    for example in ({"input": "cat"}, variables):
+        assert selector_of(example).select_with_scores(variables)[0].distance < 0.05
+
+
+def test_a_transcript_says_which_reply_is_which_and_keeps_a_label():
+    rejected = [{"role": "assistant", "content": "In Peru"}]
+    assert render_example({"prompt": CHAT[:1], "chosen": CHAT[1:], "rejected": rejected}) == (
+        f"User: {Q}\nchosen:\nAssistant: {A}\nrejected:\nAssistant: In Peru"
+    )
+    labelled = {"id": 1, "messages": CHAT[:1], "category": "places"}
+    assert render_example(labelled) == f"User: {Q}\ncategory: places"
+    nested = {"inputs": {"messages": CHAT[:1]}, "reference_outputs": {"messages": CHAT}}
+    assert render_example(nested) == f"User: {Q}\nAssistant: {A}"
 
 
 def test_an_instruction_is_part_of_the_input():
@@ -188,6 +241,18 @@ USE = {"type": "tool_use", "id": "1", "name": "locate", "input": {"city": "Oslo"
         ],
         [AIMessage([USE], tool_calls=[CALL]), ("tool", "Norway")],
         [
+            {"type": "function_call", "call_id": "1", **CALLED},
+            {"type": "function_call_output", "call_id": "1", "output": "Norway"},
+        ],
+        [
+            {"role": "model", "parts": [{"functionCall": CALL}]},
+            {"role": "user", "parts": [{"functionResponse": {"response": "Norway"}}]},
+        ],
+        [
+            {"role": "assistant", "content": [{"toolUse": USE}]},
+            {"role": "user", "content": [{"toolResult": {"content": [{"text": "Norway"}]}}]},
+        ],
+        [
             {"from": "function_call", "value": json.dumps(CALLED)},
             {"from": "observation", "value": "Norway"},
         ],
@@ -200,6 +265,11 @@ def test_a_tool_call_reads_the_same_in_every_spelling(middle):
     assert render_example(example) == f"User: {Q}\n{work}\nAssistant: {A}"
     assert read_example(example) == Example(Q, A, work)
     assert read_example({"messages": [CHAT[0], *middle]}).output == 'locate({"city": "Oslo"})'
+
+
+def test_a_budget_counts_what_messages_say():
+    pool = [{"messages": TRAJECTORY}]
+    assert selector_of(*pool, max_tokens=30).select_examples({"q": Q}) == pool
 
 
 def test_messages_come_back_as_messages_from_a_store(tmp_path):

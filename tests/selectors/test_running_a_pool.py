@@ -10,6 +10,7 @@ from langchain_core.prompts import (
     FewShotPromptTemplate,
     PromptTemplate,
 )
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 
 from langchain_icat import (
@@ -67,6 +68,36 @@ async def test_a_calls_filter_holds_and_can_only_narrow(kind, make, store):
     configs = [for_tenant("a"), for_tenant("b"), for_tenant("c"), for_tenant({"$in": ["a", "c"]})]
     for values in (prompt.batch([ASKED] * 4, configs), await prompt.abatch([ASKED] * 4, configs)):
         assert [tenants_in(value) for value in values] == [{"a"}, {"b"}, set(), {"a"}]
+
+
+async def test_a_calls_filter_outlasts_an_inner_config(store):
+    selector, model = FTDExampleSelector(store), scripted()
+    prompt = create_few_shot_prompt(selector).with_config(configurable={"k": 9})
+    assert tenants_in(
+        RunnableLambda(lambda x: prompt.invoke(x)).invoke(ASKED, for_tenant("a"))
+    ) == {"a"}
+    chain = create_icat_chain(model, selector)
+
+    async def ask(question):
+        return await chain.abatch([question], for_tenant({"$in": ["a", "b"]}))
+
+    [result] = await RunnableLambda(ask).ainvoke(ASKED, for_tenant({"$ne": "a"}))
+    assert {each.example["tenant"] for each in result.examples} == {"b"}
+
+
+def test_a_subclass_gets_a_batchs_questions_as_they_are(store):
+    class Shouting(FTDExampleSelector):
+        def select_with_scores(self, question, **options):
+            return super().select_with_scores(question["question"].upper(), **options)
+
+    chain = create_icat_chain(scripted(), Shouting(store))
+    assert chain.batch([ASKED])[0].examples == chain.invoke(ASKED).examples
+
+
+def test_a_negative_filter_of_the_wrong_type_warns():
+    selector = FTDExampleSelector.from_examples([{**ASKED, "tags": ["pii"]}], encoder=WordEncoder())
+    with pytest.warns(UserWarning, match="a list is compared whole"):
+        selector.select_with_scores(ASKED, filter={"tags": {"$nin": ["pii"]}})
 
 
 def test_a_calls_filter_holds_for_another_librarys_selector():

@@ -15,9 +15,11 @@ def store(request, tmp_path):
     return store
 
 
-def test_a_selected_example_is_deleted_though_a_field_is_hidden(store):
+def test_a_selected_example_is_read_whole_and_deleted_though_a_field_is_hidden(store):
     selector = FTDExampleSelector(store, k=1, example_keys=["question"])
-    store.delete([selector.select_with_scores(numbered(2, 3)[0])[0].id])
+    ids = [selector.select_with_scores(numbered(2, 3)[0])[0].id]
+    assert store.get_examples(ids) == numbered(2, 3)
+    store.delete(ids)
     assert numbers_in(store) == [0, 1, 3, 4, 5]
 
 
@@ -39,6 +41,8 @@ def test_deleting_by_filter_and_by_both(store):
     store.delete([], filter={"n": 0})
     with pytest.warns(UserWarning, match="no example.*'N'"):
         store.delete(filter={"N": 0})
+    with pytest.raises(ValueError, match=r"Nothing was deleted.*'N'"):
+        store.delete(filter={"N": {"$ne": 0}})
     assert numbers_in(store) == [0, 2, 3]
 
 

@@ -96,7 +96,7 @@ def test_an_untuned_store_falls_back_until_someone_tunes(own_client):
 def test_a_store_remembers_its_output_keys_and_names_others(own_client):
     _, opened, _ = own_client
     report = opened(output_keys=["metadata.verb"]).tune()
-    assert opened().tune() == report
+    assert (opened().tune(), opened().output_keys) == (report, ["metadata.verb"])
     with pytest.warns(UserWarning, match=r"\['metadata.verb'\], not \['answer'\]"):
         opened(output_keys=["answer"]).warm_up()
 
