@@ -11,15 +11,15 @@ class Place:
     """A folder, or the address of a Chroma server."""
 
     def __init__(self, name: str) -> None:
-        from langchain_icat.store.server import connect, is_address, without_password
+        from langchain_icat.store.access.server import connect, is_address, without_password
 
         self._client = connect(name) if is_address(name) else None
         self._name = without_password(name) if self._client else name
 
     def collections(self, collection: str = "icat-examples") -> list[str]:
         """Return the names of the collections there, without creating anything."""
-        from langchain_icat.store.connection import Connection
-        from langchain_icat.store.folder import open_folder
+        from langchain_icat.store.access.connection import Connection
+        from langchain_icat.store.access.folder import open_folder
 
         if not self._client and not (Path(self._name).expanduser() / "chroma.sqlite3").exists():
             return []

@@ -45,8 +45,8 @@ def tune(
     A store keeps the tuning. No model is called.
     """
     from langchain_icat.selectors.tuned import TunedExampleSelector
+    from langchain_icat.store.access.server import is_address
     from langchain_icat.store.example_store import ExampleStore
-    from langchain_icat.store.server import is_address
 
     if is_address(source) or (Path(source).expanduser() / "chroma.sqlite3").exists():
         if columns or split or input_keys:

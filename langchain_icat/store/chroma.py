@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from langchain_icat.encoders.transformer import TokenEncoder
 from langchain_icat.environment.cache_folder import cache_folder
+from langchain_icat.store.access.connection import Connection
+from langchain_icat.store.access.folder import open_folder
+from langchain_icat.store.access.server import connect, is_address
 from langchain_icat.store.chroma_backend import ChromaBackend
-from langchain_icat.store.connection import Connection
 from langchain_icat.store.example_store import ExampleStore
 from langchain_icat.store.factor_cache import FactorCache
-from langchain_icat.store.folder import open_folder
-from langchain_icat.store.server import connect, is_address
 from langchain_icat.store.settings import adopt_settings, fingerprint, new_settings
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from langchain_icat.encoders.transformer import TokenEncoder
 from langchain_icat.environment.progress import progress_bar
 from langchain_icat.frechet.packed import PackedGaussian
 from langchain_icat.store import row_format
+from langchain_icat.store.access.chroma_errors import MissingCollectionError
+from langchain_icat.store.access.connection import ROWS_AT_ONCE, Connection
 from langchain_icat.store.backend import Backend
-from langchain_icat.store.chroma_errors import MissingCollectionError
-from langchain_icat.store.connection import Connection
 from langchain_icat.store.encoding import in_batches
 from langchain_icat.store.entries import Entry
 from langchain_icat.store.factor_cache import FactorCache
@@ -138,8 +138,8 @@ class ChromaBackend(Backend):
     def delete(self, ids: set[str]) -> None:
         """Delete the rows with these ids."""
         listed = sorted(ids - {""})
-        for start in range(0, len(listed), row_format.ROWS_AT_ONCE):
-            batch = listed[start : start + row_format.ROWS_AT_ONCE]
+        for start in range(0, len(listed), ROWS_AT_ONCE):
+            batch = listed[start : start + ROWS_AT_ONCE]
             with self._writing:
                 with self._chroma.collection("delete from", writes=True) as collection:
                     collection.delete(batch)

@@ -11,10 +11,10 @@ from typing import Any
 from langchain_icat.examples.compared_text import compared_text
 from langchain_icat.examples.fields import input_keys_of
 from langchain_icat.examples.values import json_text
+from langchain_icat.store.access.connection import ROWS_AT_ONCE
 from langchain_icat.store.entries import Entry
 from langchain_icat.store.filters import Comparison, Group
 
-ROWS_AT_ONCE = 300
 _BYTES_AT_ONCE = 8_000_000
 _PART_BYTES = 4096
 _MAX_PARTS = 16

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain_icat.store import row_format
-from langchain_icat.store.chroma_errors import QuotaExceededError
-from langchain_icat.store.connection import Connection
+from langchain_icat.store.access.chroma_errors import QuotaExceededError
+from langchain_icat.store.access.connection import ROWS_AT_ONCE, Connection
 from langchain_icat.store.entries import Entry
 from langchain_icat.store.filters import Group
 from langchain_icat.store.pool import Pool
@@ -42,7 +42,7 @@ class Shortlist:
         size = self.size
         while True:
             was_limited = chroma.is_limited
-            most = row_format.ROWS_AT_ONCE if was_limited else max(_MOST_CANDIDATES, size)
+            most = ROWS_AT_ONCE if was_limited else max(_MOST_CANDIDATES, size)
             where = row_format.row_filter(
                 self.condition,
                 is_nested=name != chroma.name,
@@ -73,9 +73,9 @@ def read_entries(
     rows: dict[str, Any] = {}
     documents: dict[str, str] = {}
     include = ["metadatas", "documents"] if by_means else ["metadatas"]
-    for start in range(0, len(ids), row_format.ROWS_AT_ONCE):
+    for start in range(0, len(ids), ROWS_AT_ONCE):
         with chroma.collection("read") as collection:
-            found = collection.get(ids[start : start + row_format.ROWS_AT_ONCE], include=include)
+            found = collection.get(ids[start : start + ROWS_AT_ONCE], include=include)
         rows.update(zip(found["ids"], found["metadatas"], strict=True))
         documents.update(zip(found["ids"], found["documents"] or (), strict=False))
     entries = tuple(row_format.read_row(i, rows[i], input_keys) for i in ids if rows.get(i))

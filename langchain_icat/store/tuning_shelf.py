@@ -16,8 +16,8 @@ from functools import cached_property
 from typing import Any
 
 from langchain_icat.store import row_format
-from langchain_icat.store.chroma_errors import MissingCollectionError
-from langchain_icat.store.connection import Connection
+from langchain_icat.store.access.chroma_errors import MissingCollectionError
+from langchain_icat.store.access.connection import ROWS_AT_ONCE, Connection
 from langchain_icat.store.entries import Entry
 from langchain_icat.store.pool_tuning import Lesson, PoolTuning, Vectors
 from langchain_icat.tuning.result import Tuning
@@ -91,9 +91,9 @@ class TuningShelf:
         """Delete the vectors of these ids."""
         name = self.vectors_name(tuning.name)
         with suppress(MissingCollectionError):
-            for start in range(0, len(ids), row_format.ROWS_AT_ONCE):
+            for start in range(0, len(ids), ROWS_AT_ONCE):
                 with self._chroma.collection("delete from", writes=True, name=name) as collection:
-                    collection.delete(ids[start : start + row_format.ROWS_AT_ONCE])
+                    collection.delete(ids[start : start + ROWS_AT_ONCE])
 
     @cached_property
     def _catalogue(self) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from langchain_icat.cli.stores import Place
-from langchain_icat.store import folder
+from langchain_icat.store.access import folder
 from tests.store.support import (
     PROCESSES,
     in_child,

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from langchain_icat import TunedExampleSelector
-from langchain_icat.store.connection import Connection
+from langchain_icat.store.access.connection import Connection
 from langchain_icat.store.pool_tuning import PoolTuning, Tuner
 from tests.store.support import PROCESSES, requests, word_store
 

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from langchain_icat import FTDExampleSelector, TunedExampleSelector
 from langchain_icat.cli import main
-from langchain_icat.store.server import connect
+from langchain_icat.store.access.server import connect
 from tests.store.support import nearest_number, numbered, numbers_in, requests, word_store
 
 PAGE = "<html><body><h1>Sign in</h1></body></html>"

@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from langchain_icat.store import factor_cache, folder
+from langchain_icat.store import factor_cache
+from langchain_icat.store.access import folder
 from tests.deployment.processes import stop_here, stopped
 from tests.store.support import nearest_number, numbered, numbers_in, word_store
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from langchain_icat import ChromaExampleStore, FTDExampleSelector
-from langchain_icat.store import chroma_files, folder
+from langchain_icat.store.access import chroma_files, folder
 from tests.stand_ins.chroma_server import ChromaServer
 from tests.stand_ins.scripted import QUESTION, CountingEncoder
 from tests.store.support import (

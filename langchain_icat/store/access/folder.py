@@ -18,11 +18,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from langchain_icat.environment.locks import ProcessLock
-from langchain_icat.store.chroma_files import DATABASE
-from langchain_icat.store.private_copy import PrivateCopy, is_at_rest
-from langchain_icat.store.side_process import SideProcess, Turn, serve
-from langchain_icat.store.time_limit import time_limit
-from langchain_icat.store.write_note import WriteNote
+from langchain_icat.store.access.chroma_files import DATABASE
+from langchain_icat.store.access.private_copy import PrivateCopy, is_at_rest
+from langchain_icat.store.access.side_process import SideProcess, Turn, serve
+from langchain_icat.store.access.time_limit import time_limit
+from langchain_icat.store.access.write_note import WriteNote
 
 EMBEDDED_API = "chromadb.api.rust.RustBindingsAPI"
 _LOCK = "icat.lock"

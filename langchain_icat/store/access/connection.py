@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from langchain_icat.store import row_format
-from langchain_icat.store.chroma_errors import (
+from langchain_icat.store.access.chroma_errors import (
     MissingCollectionError,
     QuotaExceededError,
     explaining,
 )
-from langchain_icat.store.chroma_files import lost_index_flag, vector_indexes
-from langchain_icat.store.folder import Folder
-from langchain_icat.store.server import Server
+from langchain_icat.store.access.chroma_files import lost_index_flag, vector_indexes
+from langchain_icat.store.access.folder import Folder
+from langchain_icat.store.access.server import Server
 
 if TYPE_CHECKING:
     from chromadb.api import ClientAPI
 
 # Each page costs Chroma a scan up to its offset. A client may be Cloud's, which gives only 300.
 _FOLDER_PAGE_ROWS = 2000
+ROWS_AT_ONCE = 300
 _NAMES_AT_ONCE = 100
 
 
@@ -119,7 +119,7 @@ class Connection:
         """Return every row's id and metadata, even while another process deletes."""
         rows: dict[str, Any] = {}
         offset = 0
-        size = _FOLDER_PAGE_ROWS if self.folder else row_format.ROWS_AT_ONCE
+        size = _FOLDER_PAGE_ROWS if self.folder else ROWS_AT_ONCE
         with self.collection("read", name=name) as collection:
             while True:
                 page = collection.get(include=["metadatas"], limit=size, offset=offset)

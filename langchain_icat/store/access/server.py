@@ -12,9 +12,9 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from langchain_icat.store.chroma_errors import explaining
-from langchain_icat.store.folder import EMBEDDED_API, is_engine_inherited
-from langchain_icat.store.time_limit import time_limit
+from langchain_icat.store.access.chroma_errors import explaining
+from langchain_icat.store.access.folder import EMBEDDED_API, is_engine_inherited
+from langchain_icat.store.access.time_limit import time_limit
 
 if TYPE_CHECKING:
     import httpx

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from langchain_icat.store.time_limit import VARIABLE
+from langchain_icat.store.access.time_limit import VARIABLE
 
 if TYPE_CHECKING:
     import httpx

@@ -8,7 +8,7 @@ collection from opening.
 import uuid
 from pathlib import Path
 
-from langchain_icat.store.chroma_files import NOTE, lost_index_flag, vector_indexes
+from langchain_icat.store.access.chroma_files import NOTE, lost_index_flag, vector_indexes
 
 _UNFINISHED = "unfinished "
 

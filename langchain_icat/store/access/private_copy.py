@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from langchain_icat.store.chroma_files import DATABASE, store_files
-from langchain_icat.store.write_note import WriteNote
+from langchain_icat.store.access.chroma_files import DATABASE, store_files
+from langchain_icat.store.access.write_note import WriteNote
 
 _PREFIX = "langchain-icat-copy-"
 _IN_USE = "in-use.lock"
