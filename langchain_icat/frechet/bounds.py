@@ -28,7 +28,7 @@ class Bounds:
     def __init__(self, index: FrechetIndex, question: PackedGaussian) -> None:
         self._index = index
         self._rank = len(question.scales)
-        self._kernel = best_kernel(index.device)(question, index.device)
+        self._kernel = best_kernel(index.device)(_turned(question, index), index.device)
         self._margins = index.coarse_errors * np.sqrt(question.trace)
         self._margins += (np.sqrt(index.traces) + index.coarse_errors) * self._kernel.error
 
@@ -47,6 +47,18 @@ class Bounds:
         padded = products.new_zeros(filled.size, self._rank).index_copy_(0, places, products)
         sums = _rotated_norm_sums(padded.view(*filled.shape, self._rank))
         return np.asarray(sums.cpu().numpy() + self._margins[positions])
+
+
+def _turned(question: PackedGaussian, index: FrechetIndex) -> NDArray[np.float64]:
+    """Return the rotation of B that makes M's columns orthogonal for a typical example.
+
+    The column norms then bound the overlap far more closely than along B's own principal axes.
+    """
+    factor = torch.from_numpy(question.factor())
+    products = (index.typical_rows @ factor.T.float()).double()
+    # Longest column first, as the Cholesky rounds need.
+    axes: torch.Tensor = torch.linalg.eigh(products.T @ products).eigenvectors.flip(1)
+    return (axes.T @ factor).numpy()
 
 
 def _norm_sums(block: Block, kernel: Kernel) -> torch.Tensor:

@@ -17,11 +17,13 @@ _CPU_BLOCK_ROWS = 16_384
 _GPU_BLOCK_ROWS = 1_048_576
 # Blocks hold the coarse plane unsigned, which integer instructions take directly.
 COARSE_ZERO = 128
+ROW_MULTIPLE = 512
+_SAMPLED_ROWS = 1024
 
 
 def _padding_rows(rows: int) -> int:
     """oneDNN compiles and keeps a kernel for each shape, so planes come in few lengths."""
-    return -rows % (512 if rows <= 2048 else 4096)
+    return -rows % (ROW_MULTIPLE if rows <= 2048 else 8 * ROW_MULTIPLE)
 
 
 def _part(tensor: torch.Tensor, rows: int | slice) -> NDArray[Any]:
@@ -125,6 +127,17 @@ class FrechetIndex:
     def coarse_errors(self) -> NDArray[np.float64]:
         """How far each example's coarse plane is from its factor."""
         return np.concatenate([block.coarse_errors for block in self.blocks])
+
+    @cached_property
+    def typical_rows(self) -> torch.Tensor:
+        """A sample of the rows of all factors, on the CPU."""
+        step = -(-int(self.ranks.sum()) // _SAMPLED_ROWS)
+        parts = [
+            (block.coarse[: len(block.scales) : step].float() - COARSE_ZERO)
+            * block.scales[::step, None]
+            for block in self.blocks
+        ]
+        return torch.cat(parts).cpu()
 
     @cached_property
     def directions(self) -> torch.Tensor:

@@ -5,13 +5,17 @@ from functools import cache
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from langchain_icat.environment.torch_state import without_autocast
-from langchain_icat.frechet.index import COARSE_ZERO
-from langchain_icat.frechet.packed import PackedGaussian
+from langchain_icat.frechet.index import COARSE_ZERO, ROW_MULTIPLE
 
 # So many rows, widened to float32, are still in the CPU's cache when they are multiplied.
 _WIDENED_ROWS = 1024
+# The output's scale, zero, type and activation.
+_AS_FLOATS: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")
+# Stride, padding, dilation and groups.
+_PLAIN_CONVOLUTION = ([1, 1], [0, 0], [1, 1], 1)
 
 
 class DeviceKernel:
@@ -23,8 +27,8 @@ class DeviceKernel:
 
     error = 0.0
 
-    def __init__(self, question: PackedGaussian, device: str) -> None:
-        columns = question.factor().T.astype(np.float32, order="C")
+    def __init__(self, factor: NDArray[np.float64], device: str) -> None:
+        columns = factor.T.astype(np.float32, order="C")
         self._columns = torch.from_numpy(columns).to(device)
 
     def multiply(self, coarse: torch.Tensor) -> torch.Tensor:
@@ -48,33 +52,53 @@ class FloatKernel(DeviceKernel):
 class Int8Kernel:
     """Multiply as integers through oneDNN, which needs VNNI or AMX to be exact."""
 
-    _STEPS = 127
-
-    def __init__(self, question: PackedGaussian, device: str) -> None:
+    def __init__(self, factor: NDArray[np.float64], device: str) -> None:
         # Whole registers of columns, which also keeps down the shapes that oneDNN compiles for.
-        factor = np.pad(question.factor(), [(0, -len(question.scales) % 8), (0, 0)])
-        peaks = np.abs(factor).max(axis=1, keepdims=True)
-        scales = np.maximum(peaks / self._STEPS, np.finfo(np.float32).tiny).astype(np.float32)
-        steps = np.rint(factor / scales)
-        self.error = float(np.sqrt(np.square(factor - steps * scales).sum()))
-        self._scales = torch.from_numpy(scales[:, 0])
-        self._zeros = torch.zeros(len(factor), dtype=torch.int64)
-        self._packed = torch.ops.onednn.qlinear_prepack(
-            torch.from_numpy(steps.astype(np.int8)), None
-        )
+        factor = np.concatenate([factor, np.zeros((-len(factor) % 8, factor.shape[1]))])
+        scales = np.maximum(self._step_sizes(factor), np.finfo(np.float32).tiny).astype(np.float32)
+        steps = np.rint(factor / scales[:, None])
+        self.error = float(np.sqrt(np.square(factor - steps * scales[:, None]).sum()))
+        self._scales = torch.from_numpy(scales)
+        packed = self._pack(torch.from_numpy(steps.astype(np.int8)))
+        zeros = torch.zeros_like(self._scales, dtype=torch.int64)
+        self._operands = (1.0, COARSE_ZERO, packed, self._scales, zeros, None)
 
     def multiply(self, coarse: torch.Tensor) -> torch.Tensor:
         """Return the products, with columns of zeros after them."""
-        operands = (coarse, 1.0, COARSE_ZERO, self._packed, self._scales, self._zeros, None)
-        output: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")
-        products: torch.Tensor = torch.ops.onednn.qlinear_pointwise(*operands, *output)
+        products: torch.Tensor = torch.ops.onednn.qlinear_pointwise(
+            coarse, *self._operands, *_AS_FLOATS
+        )
         return products
+
+    def _step_sizes(self, factor: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.asarray(np.abs(factor).max(axis=1) / 127)
+
+    def _pack(self, steps: torch.Tensor) -> object:
+        return torch.ops.onednn.qlinear_prepack(steps, None)
 
 
 class Int7Kernel(Int8Kernel):
-    """Seven bits for the question, because plain AVX2 sums two products in 16 bits."""
+    """For plain AVX2, which sums two products in 16 bits, so that neighbours share seven bits.
 
-    _STEPS = 63
+    There oneDNN's 1 × 1 convolution is quicker than its matrix product, which copies the rows.
+    """
+
+    def multiply(self, coarse: torch.Tensor) -> torch.Tensor:
+        """Return the same products."""
+        images = coarse.view(-1, 1, ROW_MULTIPLE, coarse.shape[1]).permute(0, 3, 1, 2)
+        products: torch.Tensor = torch.ops.onednn.qconv2d_pointwise(
+            images, *self._operands, *_PLAIN_CONVOLUTION, *_AS_FLOATS
+        )
+        return products.permute(0, 2, 3, 1).flatten(0, 2)
+
+    def _step_sizes(self, factor: NDArray[np.float64]) -> NDArray[np.float64]:
+        pairs = np.add.reduceat(factor, np.arange(0, factor.shape[1], 2), axis=1)
+        return np.asarray(np.abs(np.hstack([factor, pairs])).max(axis=1) / 126)
+
+    def _pack(self, steps: torch.Tensor) -> object:
+        return torch.ops.onednn.qconv_prepack(
+            steps[:, :, None, None], self._scales, 1.0, COARSE_ZERO, *_PLAIN_CONVOLUTION, None
+        )
 
 
 Kernel = DeviceKernel | Int8Kernel
@@ -103,10 +127,12 @@ def works(kernel: type[Kernel]) -> bool:
     return products.shape == expected.shape and torch.allclose(products, expected, atol=1)
 
 
-def _trial_input() -> tuple[torch.Tensor, PackedGaussian]:
+def _trial_input() -> tuple[torch.Tensor, NDArray[np.float64]]:
     signs = np.random.default_rng(0).choice([-1.0, 1.0], size=(4096, 384))
     rows = torch.from_numpy((signs * 127 + COARSE_ZERO).astype(np.uint8))
-    return rows, PackedGaussian.pack(signs[0], signs[:32])
+    # Where no two neighbours add up, the steps are largest, and any other pairing overflows.
+    signs[:16, 1::2] = -signs[:16, ::2]
+    return rows, signs[:32]
 
 
 def _seconds(kernel: type[Kernel]) -> float:

@@ -46,8 +46,8 @@ class Search:
         gaps = torch.cat([torch.linalg.vector_norm(b.means - mean, dim=1) for b in index.blocks])
         mean_terms = gaps.cpu().double().numpy() ** (2 if squared_mean else 1)
         self._disjoint = (mean_terms + index.traces + question.trace) * (1 - _ROUNDING_SHARE)
-        self._bounds = Bounds(index, question)
-        with without_autocast(index.device):
+        with without_autocast(), without_autocast(index.device):
+            self._bounds = Bounds(index, question)
             self._lower = self._disjoint - 2 * self._bounds.loose()
         self._stage = np.full(len(index), _LOOSE)
 

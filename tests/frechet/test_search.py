@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
@@ -125,6 +127,16 @@ def test_a_processor_that_has_the_instructions_gets_the_kernel(kernel, instructi
     if not any(map(torch.cpu.get_capabilities().get, instructions)):
         pytest.skip(f"this processor lacks {instructions[0]}")
     assert kernels.works(kernel)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([3, 16, 50]))
+def test_no_two_neighbouring_steps_can_overflow_16_bits(seed, width):
+    factor = fit_gaussian(random_texts(seed, 1, width)[0]).factor()
+    with patch.object(kernels.Int7Kernel, "_pack") as pack:
+        kernels.Int7Kernel(factor, "cpu")
+    steps = np.pad(pack.call_args.args[0].numpy().astype(int), [(0, 0), (0, width % 2)])
+    for side in (steps, -steps):
+        assert 255 * side.clip(min=0).reshape(-1, 2).sum(axis=1).max() < 2**15
 
 
 def test_a_missing_private_kernel_is_not_used(monkeypatch):
