@@ -153,4 +153,4 @@ def _probe(encoder: TokenEncoder) -> NDArray[np.float64]:
     values = np.concatenate([np.asarray(tokens, dtype=float).ravel() for tokens in encoded])
     # From a hash, because NumPy does not promise the same random numbers in later versions.
     noise = np.frombuffer(hashlib.shake_128().digest(_PROBE_NUMBERS * len(values)), np.int8)
-    return np.where(noise.reshape(_PROBE_NUMBERS, -1) < 0, -values, values).sum(axis=1)
+    return np.asarray(np.where(noise.reshape(_PROBE_NUMBERS, -1) < 0, -values, values).sum(axis=1))

@@ -49,7 +49,7 @@ def bert_tokenizer(checkpoint: Checkpoint) -> Tokenizer | None:
     model = saved.model
     if added != set(_SPECIAL.values()) or not isinstance(model, tokenizers.models.WordPiece):
         return None
-    ids = {role: model.token_to_id(token) for role, token in _SPECIAL.items()}
+    ids: dict[str, Any] = {role: model.token_to_id(token) for role, token in _SPECIAL.items()}
     pieces = (model.unk_token, model.continuing_subword_prefix, model.max_input_chars_per_word)
     if None in ids.values() or pieces != ("[UNK]", "##", 100):
         return None
@@ -165,6 +165,7 @@ class Bert:
         parts = projected.split_with_sizes([texts * length for texts, length in shapes])
         for part, (texts, length) in zip(parts, shapes, strict=True):
             by_head = part.view(texts, length, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
-            mixed = functional.scaled_dot_product_attention(*by_head.unbind())
+            query, key, value = by_head.unbind()
+            mixed = functional.scaled_dot_product_attention(query, key, value)
             attended.append(mixed.transpose(1, 2).reshape(texts * length, -1))
         return attended[0] if len(attended) == 1 else torch.cat(attended)
