@@ -30,8 +30,8 @@ class Experiment(NamedTuple):
 EXPERIMENTS = {
     "GeoQuery": Experiment(6, database="geoquery/geography.sqlite"),
     "Banking77": Experiment(6),
-    "Break": Experiment(3),
-    "2Wiki": Experiment(3),
+    "Break": Experiment(2),
+    "2Wiki": Experiment(2),
     "GeoQuery, query split": Experiment(6, METHODS),
 }
 

@@ -3,7 +3,12 @@
 import zlib
 
 from benchmarks.selection.rivals import SetBSR
-from langchain_icat import FTDExampleSelector, KNNExampleSelector, RandomExampleSelector
+from langchain_icat import (
+    FTDExampleSelector,
+    KNNExampleSelector,
+    RandomExampleSelector,
+    TunedExampleSelector,
+)
 
 _DRAWS = 25
 
@@ -27,11 +32,12 @@ _BUILDERS = {
     "KNN": lambda examples, store, k: KNNExampleSelector(store, k=k),
     "FTD": lambda examples, store, k: FTDExampleSelector(store, k=k),
     "Set-BSR": lambda examples, store, k: SetBSR(examples, store.encoder, k),
+    "Tuned": lambda examples, store, k: TunedExampleSelector.from_examples(examples, k=k),
 }
 METHODS = tuple(_BUILDERS)
 
 
 def selectors(methods, examples, k):
-    """Return each method's selector. They share a store, so that the pool is encoded once."""
+    """Return each method's selector. The fixed distances share a store, and so its vectors."""
     store = RandomExampleSelector.from_examples(examples).store
     return {method: _BUILDERS[method](examples, store, k) for method in methods}

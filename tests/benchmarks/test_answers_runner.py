@@ -1,9 +1,15 @@
 """The answer benchmark's model runner, against transformers."""
 
+from pathlib import Path
+
 import pytest
 import torch
+from huggingface_hub import hf_hub_download
+from langchain_core.messages import convert_to_messages
+from langchain_core.prompt_values import ChatPromptValue
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from benchmarks.answers.chat_model import ChatModel
 from benchmarks.answers.runner import MODELS, Runner
 
 # The shared start ends inside the second block of attention.
@@ -18,10 +24,18 @@ def runner(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def reference():
+def folder():
+    """The model's files. Given its name, transformers asks the Hub for many that it lacks."""
+    names = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+    (folder,) = {Path(hf_hub_download(MODELS["135M"], name)).parent for name in names}
+    return folder
+
+
+@pytest.fixture(scope="module")
+def reference(folder):
     """For each prompt, the greedy text of transformers and its log probability."""
-    tokenizer = AutoTokenizer.from_pretrained(MODELS["135M"])
-    model = AutoModelForCausalLM.from_pretrained(MODELS["135M"], dtype=torch.float32)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     options = {"max_new_tokens": LIMIT, "output_logits": True, "return_dict_in_generate": True}
     found = []
     for prompt in PROMPTS:
@@ -60,3 +74,20 @@ def test_a_reply_ends_at_the_stop_and_is_not_computed_again(runner):
     assert later.generate(PROMPTS[:1] * 2, LIMIT, "\n") == [(" 8", False)] * 2
     assert later.tokens_read == 0
     assert later.generate(PROMPTS[:1], 1, "\n") == [(" ", True)]
+
+
+def test_concurrent_chats_get_their_own_replies_under_the_models_template(runner, folder):
+    chats = [
+        [{"role": "system", "content": "Be brief."}, {"role": "user", "content": question}]
+        for question in ("What is 2 + 2?", "Name a river.")
+    ]
+    prompts = [ChatPromptValue(messages=convert_to_messages(chat)) for chat in chats]
+    replies = ChatModel(runner, 3).batch(prompts)
+    tokens_read = runner.tokens_read
+    texts = AutoTokenizer.from_pretrained(folder).apply_chat_template(
+        chats, tokenize=False, add_generation_prompt=True
+    )
+    expected = runner.generate(texts, 3)
+    assert runner.tokens_read == tokens_read
+    assert [reply.text for reply in replies] == [reply.text for reply in expected]
+    assert {reply.response_metadata["finish_reason"] for reply in replies} == {"length"}
