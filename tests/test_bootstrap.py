@@ -11,6 +11,7 @@ from langchain_icat import (
     estimate_bootstrap_cost,
     load_examples,
 )
+from langchain_icat.examples.record import read_example
 from langchain_icat.options import estimate_tokens
 from tests.evaluation.support import SettableModel, asked_number
 from tests.stand_ins.scripted import ScriptedModel, prompt_text, scripted
@@ -107,6 +108,17 @@ def test_pairs_of_any_layout(pair, keys):
     [example] = bootstrap_examples([pair], scripted(solver), **keys)
     assert example["reasoning"] == "[Rationale]: Double 2."
     assert not isinstance(example.get("answer"), list)
+
+
+def test_a_kept_pair_shows_its_reasoning_and_its_choice():
+    asking = {"question": "What is 2 plus 2?"}
+    pairs = (
+        [{"inputs": asking, "outputs": {"sum": 4}}],
+        [{**asking, "choices": ["4", "five"], "answer": 0}],
+    )
+    for pair in pairs:
+        [example] = map(read_example, bootstrap_examples(pair, scripted(solver)))
+        assert (example.reasoning, example.output) == ("[Rationale]: Double 2.", "4")
 
 
 def test_a_teacher_with_a_typed_answer(selector):

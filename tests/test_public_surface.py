@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from langchain_icat.cli import main
-from langchain_icat.evaluation.experiment import Experiment
+from langchain_icat.evaluation.methods.experiment import Experiment
 
 ROOT = Path(__file__).parents[1]
 MODULES = ["", ".parsing", ".datasets", ".evaluation", ".llamaindex"]

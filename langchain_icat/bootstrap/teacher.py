@@ -9,7 +9,7 @@ from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.examples.record import read_example
 from langchain_icat.journal.recorded_model import RecordedModel
 from langchain_icat.records import ICATResult, ScoredExample
-from langchain_icat.scoring.flat_examples import asked
+from langchain_icat.scoring.cases import asked
 from langchain_icat.scoring.leaks import Chosen, other_questions
 from langchain_icat.selectors.any_selector import compared_keys, question_variables, scored_examples
 

@@ -46,13 +46,19 @@ def bootstrap(
     if not (out or store or dry_run):
         raise click.UsageError("Say where the examples go, with --out FILE or --store.")
     from langchain_icat.bootstrap import bootstrap_examples, estimate_bootstrap_cost
-    from langchain_icat.datasets.loading import load_rows
+    from langchain_icat.datasets.loading import load_examples, load_rows
+    from langchain_icat.scoring.cases import example_cases, is_public
+    from langchain_icat.scoring.metrics import read_metric
 
-    rows = load_rows(pairs, split=split, columns=columns)
+    load = load_examples if is_public(pairs, split=split, columns=columns) else load_rows
+    rows = load(pairs, split=split, columns=columns)
     if dry_run:
         cost = estimate_bootstrap_cost(rows, **task)
         (terminal.show_json if as_json else _show_cost)(cost)
         return
+    # These raise before a local model is loaded, which takes long.
+    read_metric(metric)
+    example_cases(rows, task["input_keys"], task["output_keys"], "Pair {}")
     teacher = make_model(model, base_url, temperature, max_tokens)
     keys = [pools.field_name(key, rows) for key in task["input_keys"]]
     # Opened first, so that a wrong address shows before anything is paid for.

@@ -70,30 +70,30 @@ def evaluate(
         raise click.UsageError("Give TARGET, or --pool FILE to hold out a part of that.")
     if out is None and not dry_run:
         raise click.UsageError("Give --out FOLDER, which keeps the results and lets a run resume.")
-    from langchain_icat import evaluation
     from langchain_icat.encoders.transformer import TransformerEncoder
+    from langchain_icat.evaluation.evaluate_methods import estimate_cost, run_experiment
+    from langchain_icat.evaluation.methods.table import checked_experiment
+    from langchain_icat.scoring.metrics import read_metric
 
-    sources = experiment.pop("pools")
-    reading = [] if target else [experiment.pop("split"), experiment.pop("columns")]
-    experiment["pool"] = pools.read_sources(sources, *reading) if sources else None
+    judge, sources = read_metric(metric), experiment.pop("pools")
+    if target is None and len(sources) == 1 and Path(sources[0]).is_file():
+        # Its rows become cases, in which a cell can list several right answers.
+        experiment["pool"] = sources[0]
+    elif sources:
+        reading = [] if target else [experiment.pop("split"), experiment.pop("columns")]
+        experiment["pool"] = pools.read_sources(sources, *reading)
     experiment["encoders"] = {
         k.lower(): TransformerEncoder(v) for k, v in experiment["encoders"].items()
     }
     if dry_run or out is None:
-        cost = evaluation.estimate_cost(target, **experiment)
+        cost = estimate_cost(target, **experiment)
         (terminal.show_json if as_json else _show_cost)(cost)
         return
+    # The files come first, since a local model takes long to load.
+    checked = checked_experiment(target, **experiment)
     chat_model = make_model(model, base_url, temperature, max_tokens)
     with resumable():
-        summary = evaluation.evaluate(
-            target,
-            chat_model,
-            out=out,
-            metric=metric,
-            concurrency=concurrency,
-            paper_sampling=paper_sampling,
-            **experiment,
-        )
+        summary = run_experiment(checked, chat_model, judge, out, concurrency, paper_sampling)
     (terminal.show_json if as_json else _show_summary)(summary)
     terminal.tell(f"Report: {Path(out) / 'report.html'}")
     _tell_of_errors(list(summary["methods"].values()))

@@ -5,21 +5,23 @@ import random
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from langchain_core.runnables import Runnable
 
-from langchain_icat.evaluation.calling import Caller
-from langchain_icat.evaluation.contest import run_contest
+from langchain_icat.datasets.sources import Source
+from langchain_icat.evaluation.apps.calling import call, event_loop
+from langchain_icat.evaluation.apps.changes import check_unchanged
+from langchain_icat.evaluation.apps.inputs import read_cases
+from langchain_icat.evaluation.runner import run_contest
 from langchain_icat.evaluation.trials import App, Contest
-from langchain_icat.journal.app_settings import app_settings, code_digest
-from langchain_icat.journal.run_folder import changes, claimed, folder_log
-from langchain_icat.journal.saved_values import as_json, digest
+from langchain_icat.journal.run_folder import claimed
+from langchain_icat.journal.saved_values import digest
 from langchain_icat.options import checked_keys, whole_number
-from langchain_icat.scoring.cases import Case, Cases, read_cases
-from langchain_icat.scoring.gold import checked_gold
+from langchain_icat.scoring.cases import Case
 from langchain_icat.scoring.metrics import MetricOption, read_metric
 
 Application = Runnable[Any, Any] | Callable[[dict[str, Any]], Any]
@@ -27,7 +29,7 @@ Application = Runnable[Any, Any] | Callable[[dict[str, Any]], Any]
 
 def compare(
     apps: Mapping[str, Application],
-    cases: Cases,
+    cases: Source,
     *,
     metric: MetricOption = "accuracy",
     output_keys: Sequence[str] | None = None,
@@ -70,8 +72,8 @@ def compare(
     _check_apps(apps)
     concurrency, seed = whole_number(concurrency, "concurrency", 1), whole_number(seed, "seed")
     named = None if output_keys is None else checked_keys(output_keys, "output_keys") or []
-    every, judge = read_cases(cases, named), read_metric(metric)
-    every = every if judge.function else checked_gold(every)
+    judge = read_metric(metric)
+    every = read_cases(cases, named, needs_answers=judge.function is None)
     # Shuffled whole, so that a larger limit extends a smaller one's sample.
     order = random.Random(seed).sample(range(len(every)), len(every))
     size = len(every) if limit is None else whole_number(limit, "limit", 1)
@@ -80,9 +82,14 @@ def compare(
     with ExitStack() as stack:
         if folder:
             stack.enter_context(claimed(folder, _settings(every, seed)))
-            _check_unchanged(folder, apps)
-        caller = stack.enter_context(Caller())
-        methods = {name: partial(_app, caller, app, sample) for name, app in apps.items()}
+            check_unchanged(folder, apps)
+        loop = stack.enter_context(event_loop())
+
+        def entered(app: Application) -> App:
+            # Each gets a copy, so that none can change another's case.
+            return lambda n, observer: call(app, deepcopy(sample[n].inputs), observer.config, loop)
+
+        methods = {name: partial(entered, app) for name, app in apps.items()}
         name = Path(cases).stem if isinstance(cases, str | os.PathLike) else ""
         heading = {"model": None, "target": name, "seed": seed, "k": None}
         summary = run_contest(Contest(methods, sample, heading), judge, folder, concurrency)
@@ -93,11 +100,13 @@ def compare(
                 f"error: {figures['first_error'][:300]}",
                 stacklevel=2,
             )
+        if figures["own_examples"]:
+            warnings.warn(
+                f"For {figures['own_examples']} of {figures['n']} cases, {name} selected an "
+                "example that asks the same question. Take the cases out of its pool.",
+                stacklevel=2,
+            )
     return summary
-
-
-def _app(caller: Caller, app: Application, cases: Mapping[int, Case]) -> App:
-    return lambda number, observer: caller.call(app, cases[number].given(), observer.config)
 
 
 def _check_apps(apps: Mapping[str, Application]) -> None:
@@ -112,30 +121,9 @@ def _check_apps(apps: Mapping[str, Application]) -> None:
 
 def _settings(cases: Sequence[Case], seed: int) -> dict[str, Any]:
     return {
-        "target": f"({len(cases)} cases, digest {digest([case.values for case in cases])})",
-        "output_keys": sorted({str(key) for case in cases for key in case.output_keys}),
+        "target": f"({len(cases)} cases, digest {digest([case.row for case in cases])})",
+        "output_keys": sorted(
+            {str(key) for case in cases for key in case.row.keys() - case.inputs.keys()}
+        ),
         "seed": seed,
     }
-
-
-def _check_unchanged(folder: Path, apps: Mapping[str, Application]) -> None:
-    """Refuse to mix two applications' results under one name."""
-    log, results = folder_log(folder, "apps"), folder_log(folder, "results").records()
-    begun = {result.get("method") for result in results if result.get("status") != "error"}
-    for name, app in apps.items():
-        now = {"settings": as_json(app_settings(app)), "code": code_digest(app)}
-        before = log.get(name) if name in begun else None
-        if before is None:
-            log.add(name, now)
-        elif changed := list(changes(before["settings"], now["settings"])):
-            raise ValueError(
-                f"{folder} holds results of another {name!r}: {'; '.join(changed)}. Give this "
-                "app a new name, or choose another folder."
-            )
-        elif before["code"] != now["code"]:
-            # Mending a function so that its failed cases can be retried also changes it.
-            warnings.warn(
-                f"The code of {name!r} has changed since {folder} saved results for it, and those "
-                "are kept. To run every case again, give the app a new name.",
-                stacklevel=3,
-            )

@@ -6,23 +6,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-from langchain_core.runnables import RunnableLambda
-
-from langchain_icat.chains.conversation import Conversation
 from langchain_icat.chains.factory import prepare_model
 from langchain_icat.chains.model_wrappers import Model
 from langchain_icat.datasets.sources import Source
-from langchain_icat.evaluation.contest import run_contest
-from langchain_icat.evaluation.experiment import Experiment, ExperimentOptions
-from langchain_icat.evaluation.method_apps import MethodApp
-from langchain_icat.evaluation.methods import check_methods
-from langchain_icat.evaluation.paper import paper_accuracy
+from langchain_icat.evaluation.methods.answering import MethodApp
+from langchain_icat.evaluation.methods.experiment import Experiment, ExperimentOptions
+from langchain_icat.evaluation.methods.paper import paper_accuracy
+from langchain_icat.evaluation.methods.table import checked_experiment
+from langchain_icat.evaluation.runner import run_contest
 from langchain_icat.evaluation.trials import Contest, run_trials
+from langchain_icat.journal.counting_model import CountingModel
 from langchain_icat.journal.model_settings import described
 from langchain_icat.journal.recorded_model import ProviderError, requests_at_a_time
 from langchain_icat.journal.run_folder import Log, claimed, folder_log
-from langchain_icat.options import estimate_tokens
-from langchain_icat.scoring.metrics import MetricOption, read_metric
+from langchain_icat.scoring.metrics import Metric, MetricOption, read_metric
 
 
 def evaluate(
@@ -62,19 +59,8 @@ def evaluate(
     Raises:
         ValueError: If `out` holds a run with other settings.
     """
-    prepared, judge = prepare_model(model, paper_sampling), read_metric(metric)
-    concurrency = requests_at_a_time(model, concurrency)
-    experiment = Experiment(target, **options)
-    check_methods(experiment)
-    folder = Path(out).expanduser()
-    settings = {**experiment.settings, **described(model), "paper_sampling": paper_sampling}
-    with claimed(folder, settings):
-        contest = _contest(experiment, prepared, folder_log(folder, "requests"))
-        if judge.name != "accuracy" or judge.function:
-            # The paper's figures are no measure of another metric.
-            contest = replace(contest, paper={})
-        heading = {"model": settings["model"][0]["name"], **contest.heading}
-        return run_contest(replace(contest, heading=heading), judge, folder, concurrency)
+    judge, experiment = read_metric(metric), checked_experiment(target, **options)
+    return run_experiment(experiment, model, judge, out, concurrency, paper_sampling)
 
 
 def estimate_cost(target: Source | None, **options: Unpack[ExperimentOptions]) -> dict[str, Any]:
@@ -83,34 +69,39 @@ def estimate_cost(target: Source | None, **options: Unpack[ExperimentOptions]) -
     The arguments are those of `evaluate`. Tokens are counted at four bytes each. What depends on
     the replies comes on top: follow-ups, auto-CoT's reasoning, and grounded steps past the first.
     """
-    experiment = Experiment(target, **options)
-    check_methods(experiment)
-    methods = {}
-    for name in list(experiment.methods):
-        experiment.methods = [name]
-        methods[name] = _method_cost(experiment)
+    experiment, methods = checked_experiment(target, **options), {}
+    for name in experiment.methods:
+        counter = CountingModel()
+        contest = _contest(experiment, [name], counter, Log())
+        list(run_trials(contest, [(name, n) for n in contest.cases], Log(), 1, f"Counting {name}"))
+        methods[name] = counter.cost
     totals = {key: sum(m[key] for m in methods.values()) for key in ("requests", "prompt_tokens")}
     return {"n": len(experiment.sample), **totals, "methods": methods}
 
 
-def _method_cost(experiment: Experiment) -> dict[str, int]:
-    sizes = []
+def run_experiment(
+    experiment: Experiment,
+    model: Model,
+    metric: Metric,
+    out: str | os.PathLike[str],
+    concurrency: int,
+    paper_sampling: bool,
+) -> dict[str, Any]:
+    """Do what `evaluate` does, once its data has been read and checked."""
+    prepared, folder = prepare_model(model, paper_sampling), Path(out).expanduser()
+    concurrency = requests_at_a_time(model, concurrency)
+    settings = {**experiment.settings, **described(model), "paper_sampling": paper_sampling}
+    heading = {"model": settings["model"][0]["name"], "target": experiment.name}
+    heading |= {"seed": experiment.seed, "k": experiment.k}
+    # The paper's figures are no measure of another metric.
+    names = experiment.methods if metric == Metric("accuracy") else []
+    paper = {name: paper_accuracy(experiment.name, name) for name in names}
+    with claimed(folder, settings):
+        contest = _contest(experiment, experiment.methods, prepared, folder_log(folder, "requests"))
+        contest = replace(contest, heading=heading, paper=paper)
+        return run_contest(contest, metric, folder, concurrency)
 
-    def count(prompt: Conversation) -> str:
-        sizes.append(estimate_tokens(prompt.to_string()))
-        return "[Final Answer]: unknown"
 
-    [name], contest = experiment.methods, _contest(experiment, RunnableLambda(count), Log())
-    list(run_trials(contest, [(name, n) for n in contest.cases], Log(), 1, f"Counting {name}"))
-    return {"requests": len(sizes), "prompt_tokens": sum(sizes)}
-
-
-def _contest(experiment: Experiment, model: Model, requests: Log) -> Contest:
-    names = experiment.methods
-    return Contest(
-        methods={name: partial(MethodApp, experiment, model, requests, name) for name in names},
-        cases=dict(enumerate(experiment.cases)),
-        heading={"target": experiment.name, "seed": experiment.seed, "k": experiment.k},
-        failure=ProviderError,
-        paper={name: paper_accuracy(experiment.name, name) for name in names},
-    )
+def _contest(experiment: Experiment, names: list[str], model: Model, requests: Log) -> Contest:
+    methods = {name: partial(MethodApp, experiment, model, requests, name) for name in names}
+    return Contest(methods, dict(enumerate(experiment.cases)), failure=ProviderError)

@@ -3,12 +3,14 @@
 import time
 from typing import Any, NamedTuple
 
-from langchain_core.runnables import RunnableLambda
+from langchain_core.runnables.config import set_config_context
 
+from langchain_icat.evaluation.apps.changes import fingerprint
+from langchain_icat.evaluation.apps.outputs import output_text
 from langchain_icat.evaluation.observer import Observer
 from langchain_icat.evaluation.trials import Trial
-from langchain_icat.journal.app_settings import code_digest
 from langchain_icat.journal.run_folder import Log
+from langchain_icat.journal.saved_values import digest
 from langchain_icat.scoring.cases import Case
 from langchain_icat.scoring.metrics import Metric, MetricError
 
@@ -30,7 +32,7 @@ class Judge:
     def __init__(self, metric: Metric, scores: Log) -> None:
         self._metric = metric
         self._scores = scores
-        self._code = code_digest(metric.function) if metric.function else metric.name
+        self._code = digest(fingerprint(metric.function)) if metric.function else metric.name
         self._has_scored = False
         self._failures: list[BaseException] = []
 
@@ -38,7 +40,7 @@ class Judge:
         """Score a saved trial, or return `None` if that takes an output that was not kept."""
         if trial.status != "answered":
             return Judged(trial)
-        output = trial.saved_output() if self._metric.function else [trial.result.answer]
+        output = trial.saved_output()
         saved = self._scores.get(trial.key)
         if saved and saved["metric"] == self._code and (saved["is_costly"] or not output):
             self._has_scored = True
@@ -51,14 +53,10 @@ class Judge:
             return Judged(trial)
         observer, start = Observer(), time.perf_counter()
         try:
-            if self._metric.function:
-                # As a run of its own, so that the requests of a judging model are seen.
-                metric = RunnableLambda[str, float](
-                    lambda _: self._metric(case, output), name="metric"
-                )
-                score = metric.invoke(case.gold.question, observer.config)
-            else:
-                score = self._metric(case, trial.result.answer)
+            scored = output if self._metric.function else output_text(output, case)
+            # The observer hears whether the metric asks a model.
+            with set_config_context(observer.config) as context:
+                score = context.run(self._metric, case, scored)
         except MetricError as error:
             self._failures.append(error.__cause__ or error)
             problem = str(error)

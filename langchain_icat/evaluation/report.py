@@ -53,13 +53,9 @@ def _row(gold: EvaluationQuestion, trials: list[Judged], graded: bool) -> _Row:
             return judged.trial.status
         if not graded:
             return "right" if judged.score else "wrong"
-        return (
-            "tied"
-            if min(scores) == max(scores)
-            else "best"
-            if judged.score == max(scores)
-            else "behind"
-        )
+        if min(scores) == max(scores):
+            return "tied"
+        return "best" if judged.score == max(scores) else "behind"
 
     return _Row(gold, [(each, outcome(each)) for each in trials], max(scores) - min(scores))
 

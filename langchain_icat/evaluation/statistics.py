@@ -108,14 +108,8 @@ def _p_value(differences: Floats) -> float:
         return float(stats.binomtest(int((differing > 0).sum()), len(differing)).pvalue)
     if len(differing) > _MOST_TO_PERMUTE:
         return float(2 * stats.norm.sf(abs(differing.sum()) / np.linalg.norm(differing)))
-    count = len(differing)
-    if 2**count <= _PERMUTATIONS:
-        flips = (np.arange(2**count)[:, None] >> np.arange(count)) & 1
-    else:
-        flips = np.random.default_rng(0).integers(0, 2, (_PERMUTATIONS, count))
-        flips[0] = 0
-    sums = np.abs((1 - 2 * flips) @ differing)
-    return float((sums >= sums[0] * (1 - 1e-9)).mean())
+    options = {"permutation_type": "samples", "n_resamples": _PERMUTATIONS, "rng": 0}
+    return float(stats.permutation_test([differing], np.sum, **options).pvalue)
 
 
 def _lead_interval(only_a: int, only_b: int, count: int) -> list[float]:

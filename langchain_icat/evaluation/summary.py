@@ -8,6 +8,7 @@ from typing import Any
 from langchain_icat.evaluation import statistics
 from langchain_icat.evaluation.judging import Judged
 from langchain_icat.evaluation.trials import Contest, Trial
+from langchain_icat.scoring.leaks import other_questions
 from langchain_icat.scoring.metrics import Metric
 from langchain_icat.scoring.verdicts import Scores, score
 
@@ -27,6 +28,7 @@ def summarise(contest: Contest, metric: Metric, trials: Sequence[Judged]) -> dic
             **_accuracy([worst if value is None else value for value in scores[name]], graded),
             **_word_scores(contest, [each.trial for each in judged]),
             **_costs([each.trial for each in judged]),
+            "own_examples": sum(_saw_its_case(contest, each.trial) for each in judged),
             "paper": contest.paper.get(name),
         }
         for name, judged in own.items()
@@ -59,6 +61,11 @@ def _word_scores(contest: Contest, trials: Sequence[Trial]) -> dict[str, Any]:
             None if mean is None else statistics.interval(mean, len(scores))
         )
     return figures
+
+
+def _saw_its_case(contest: Contest, trial: Trial) -> bool:
+    question = contest.cases[trial.number].gold.question
+    return len(other_questions(trial.result.examples, question)) < len(trial.result.examples)
 
 
 def _costs(trials: Sequence[Trial]) -> dict[str, Any]:

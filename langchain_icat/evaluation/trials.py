@@ -11,6 +11,7 @@ from langchain_core.exceptions import OutputParserException
 from pydantic import BaseModel, ValidationError
 from tqdm import tqdm
 
+from langchain_icat.evaluation.apps.outputs import answer_text, output_text
 from langchain_icat.evaluation.observer import Observer
 from langchain_icat.journal.giving_up import Patience
 from langchain_icat.journal.recorded_model import ProviderError
@@ -19,7 +20,7 @@ from langchain_icat.journal.saved_values import as_json, from_json, survives_sav
 from langchain_icat.journal.workers import outcomes
 from langchain_icat.records import ICATResult
 from langchain_icat.scoring.cases import Case
-from langchain_icat.scoring.outputs import output_text
+from langchain_icat.scoring.metrics import MetricError
 
 # Returns its output for the case with this number.
 App = Callable[[int, Observer], Any]
@@ -133,8 +134,11 @@ def _try(
     result = output if isinstance(output, ICATResult) else observer.result
     shown: dict[str, Any] = {"examples": result.examples or observer.examples}
     if outcome["status"] == "answered":
-        shown["answer"] = output_text(output, contest.cases[number])
-        if not isinstance(output, str):
+        try:
+            shown["answer"] = output_text(output, contest.cases[number])
+        except MetricError:
+            shown["answer"] = answer_text(output)
+        if not isinstance(output, str) or output != shown["answer"]:
             outcome["output"] = {"value": as_json(output), "is_whole": survives_saving(output)}
     trial = Trial(
         method=name,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.example_selectors import BaseExampleSelector
@@ -17,12 +18,17 @@ def question_key(text: str) -> str:
     return " ".join([*answer_words(text), *signs]) or text
 
 
-def other_questions(
-    examples: Iterable[ScoredExample], question: str, input_keys: Sequence[str] = ()
-) -> list[ScoredExample]:
+def other_questions(examples: Iterable[ScoredExample], question: str) -> list[ScoredExample]:
     """Return the examples that do not ask this question."""
     asked = question_key(question)
-    return [e for e in examples if question_key(read_example(e.example, input_keys).input) != asked]
+    return [each for each in examples if example_key(each.example) != asked]
+
+
+def example_key(example: Mapping[str, Any]) -> str | None:
+    """Return the `question_key` of an example, if its layout shows which text is the question."""
+    with suppress(TypeError, ValueError):
+        return question_key(read_example(example).input)
+    return None
 
 
 class Chosen(BaseExampleSelector):

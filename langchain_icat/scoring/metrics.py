@@ -8,7 +8,6 @@ from numbers import Real
 from typing import Any
 
 from langchain_icat.scoring.cases import Case
-from langchain_icat.scoring.outputs import output_text
 from langchain_icat.scoring.verdicts import score
 
 MetricOption = str | Callable[[dict[str, Any], Any], Any]
@@ -23,8 +22,8 @@ _SHORT_NAMES = {
 }
 
 
-class MetricError(Exception):
-    """The user's metric raised. Its own error is the cause."""
+class MetricError(ValueError):
+    """An output could not be scored. If the user's metric raised, its own error is the cause."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +34,11 @@ class Metric:
     function: Callable[[dict[str, Any], Any], Any] | None = None
 
     def __call__(self, case: Case, output: Any) -> float:
-        """Return an output's score. A truth value counts as 1 or 0."""
+        """Return an output's score. A built-in metric takes the answer's text."""
         if self.function is None:
-            return float(getattr(score(output_text(output, case), case.gold), BUILT_IN[self.name]))
+            return float(getattr(score(output, case.gold), BUILT_IN[self.name]))
         try:
-            value = self.function(dict(case.values), output)
+            value = self.function({**case.outputs, **case.row}, output)
         except Exception as error:
             raise MetricError(f"The metric raised {type(error).__name__}: {error}") from error
         # NumPy's and torch's scalars.

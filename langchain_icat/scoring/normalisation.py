@@ -60,6 +60,7 @@ _FORMAL = re.compile(
     rf"[+*/%=<>&|~^@#\\()\[\]{{}}±×÷\u2190-\u22ff]|{_SIGNS}|\d!|!\w|(?<!\S)\.+(?!\S)"
     r"|(?<!\w)-|-(?!\w)|(?<![^\W\d]{2})-(?![^\W\d]{2})|^select\s[\s\S]*\sfrom\s"
 )
+_TOOL_CALL = re.compile(r"(?m)^([\w.-]+)\((\{.*\})\)$")
 _FORMAL_TOKEN = re.compile(rf"[\w{_MARKS}]+|\S")
 _VERBATIM = re.compile(r"""((?<!\w)(?:'[^']*'|"[^"]*")(?!\w)|(?<!\S)--?[A-Za-z]\w*)""")
 _WRAPPED = re.compile(
@@ -112,9 +113,9 @@ def answer_key(text: str) -> str:
     case outside quotes and flags. In JSON the order of keys does not.
     """
     text = _unwrapped(text)
-    if text.startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            return json.dumps(json.loads(text, parse_float=_json_number), sort_keys=True)
+    if text.startswith(("{", "[")) and (data := _sorted_json(text)):
+        return data
+    text = _TOOL_CALL.sub(lambda call: f"{call[1]}({_sorted_json(call[2]) or call[2]})", text)
     if number := read_number(text):
         currency = "".join(currencies(text) - {"$"})
         return f"{currency}{number.value}{'%' if number.is_percent else ''}"
@@ -139,6 +140,12 @@ def currencies(text: str) -> set[str]:
     """Return the signs of the currencies that a text names."""
     found = _CURRENCY.findall(_plain(text))
     return {sign or _CURRENCY_NAMES[name] for sign, name in found}
+
+
+def _sorted_json(text: str) -> str:
+    with suppress(ValueError, RecursionError):
+        return json.dumps(json.loads(text, parse_float=_json_number), sort_keys=True)
+    return ""
 
 
 def _json_number(text: str) -> float:

@@ -82,3 +82,18 @@ def test_a_pool_with_any_columns_and_a_metric_from_a_file(icat, served, provider
     assert "8 to 8" in icat(*command, "--metric", "own.py:length").stdout
     assert "no function 'size'" in icat(*command, "--metric", "own.py:size", status=2).stderr
     assert len(provider.requests) == 2
+
+
+def test_a_held_out_cell_may_list_its_answers(icat, served, provider, tmp_path):
+    rows = "".join(f"Colour {n}?,\"['navy', 'blue']\"\n" for n in range(5))
+    (tmp_path / "pool.csv").write_text(f"question,answer\n{rows}")
+    provider.replies = ["blue"]
+    command = ["eval", "--pool", "pool.csv", *served, "--methods", "random", "--out", "run"]
+    assert "1/1    100.0%" in icat(*command).stdout
+
+
+@pytest.mark.parametrize("name", ["eval", "bootstrap"])
+def test_the_file_is_checked_before_the_model_is_made(icat, name, tmp_path):
+    (tmp_path / "a.csv").write_text("question,answer\nWhy?,So\n")
+    command = [name, "a.csv", "--output-key", "sql", "--model", "unnamed", "--out", "run"]
+    assert "has no 'sql'" in icat(*command, status=1).stderr

@@ -19,6 +19,7 @@ from tests.evaluation.support import POOL, TARGET, SettableModel, adding_model
 from tests.stand_ins.scripted import scripted
 
 CASES = [{"question": f"Give {n}", "n": n, "sql": f"SELECT {n}"} for n in range(12)]
+COLOURS = ("red", "blue")
 PROMPT = ChatPromptTemplate([("human", "{question}")])
 
 
@@ -188,6 +189,24 @@ def test_another_pool_or_k_is_refused(run):
             run({"a": other}, limit=1)
 
 
+def test_a_function_around_another_model_is_refused(run):
+    def app(temperature):
+        chain = PROMPT | SettableModel(replies=["x"], temperature=temperature)
+        return lambda case: chain.invoke(case).text
+
+    for _ in range(2):
+        run({"a": app(0)}, limit=1)
+    with pytest.raises(ValueError, match="temperature was 0"):
+        run({"a": app(1)}, limit=1)
+
+
+def test_a_pool_that_holds_the_cases_is_pointed_out(run, tmp_path):
+    chain = create_icat_chain(scripted(), KNNExampleSelector.from_examples(POOL, k=1))
+    with pytest.warns(UserWarning, match="For 2 of 3 cases, a selected an example"):
+        run({"a": chain}, [*POOL[:2], TARGET[0]], output_keys=None)
+    assert "which flatters it" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_async_apps_share_one_loop_and_have_their_tokens_counted(run):
     loops, chain = set(), PROMPT | scripted("SELECT 0")
 
@@ -211,11 +230,64 @@ def test_async_apps_share_one_loop_and_have_their_tokens_counted(run):
         {"messages": [AIMessage("Hm."), AIMessage("SELECT 3")]},
         {"messages": [AIMessage("Done.")], "structured_response": Query(sql="SELECT 3")},
         ICATResult(answer="SELECT 3", text="Hm."),
+        {"question": "Give 3", "text": "SELECT 3"},
+        {"messages": [{"role": "assistant", "content": "SELECT 3"}]},
     ],
 )
 def test_a_built_in_metric_finds_the_answer_in_any_output(run, output):
     summary = run({"a": lambda case: output}, CASES[3:5], metric="exact_match", out=None)
     assert accuracies(summary) == [0.5]
+
+
+@pytest.mark.parametrize("output", [{"best": "SELECT 3", "odds": 0.9}, iter(["SELECT 3"])])
+def test_an_output_with_no_evident_answer_gives_no_verdict(run, output):
+    with pytest.warns(UserWarning, match="Cannot find the answer.*the key 'sql'"):
+        [pair] = run({"a": right, "b": lambda case: output})["comparisons"]
+    assert pair["verdict"].startswith("No verdict")
+
+
+def call(**args):
+    return AIMessage("", tool_calls=[{"name": "fly", "args": args, "id": "1"}])
+
+
+@pytest.mark.parametrize(
+    ("case", "good", "bad"),
+    [
+        ({"inputs": {"question": "Q"}, "outputs": {"answer": "blue"}}, "blue", "red"),
+        ({"inputs": {"question": "Q"}, "reference_outputs": {"a": "blue"}}, {"a": "Blue"}, "red"),
+        ({"messages": [("user", "Q"), call(a="blue", b=2)]}, call(b=2, a="blue"), call(a="blue")),
+        ({"input": "Q", "output": {"name": "fly", "args": {"a": "blue"}}}, call(a="blue"), call()),
+        ({"messages": [("user", "Q"), ("ai", "Hi")], "label": "blue"}, "blue", "Hi"),
+        ({"instruction": "Q", "completion": "blue"}, "blue", "red"),
+        ({"question": "Q", "steps": ["It is blue."], "answer": "blue"}, "blue", "red"),
+        ({"question": "Q", "answer": ["navy", "blue"]}, ["navy", "blue"], ["navy", "red"]),
+        ({"question": "Q", "answer": '{"a": "blue", "b": 2}'}, {"b": 2, "a": "blue"}, {"a": 1}),
+        ({"question": "Q", "answer": True}, True, False),
+    ],
+)
+def test_a_case_of_any_layout_is_scored_and_its_gold_is_hidden(case, good, bad):
+    app = recording(lambda case: good)
+    summary = compare({"good": app, "bad": lambda case: bad}, [case], metric="exact_match")
+    assert accuracies(summary) == [1, 0]
+    assert "'Q'" in str(app.calls)
+    assert "blue" not in str(app.calls)
+
+
+@pytest.mark.parametrize("choices", [COLOURS, np.array(COLOURS), dict(enumerate(COLOURS))])
+def test_a_position_is_understood_in_any_container(choices):
+    cases = [{"question": f"Q{n}", "choices": choices, "answer": float(n)} for n in (0, 1, 1, 1)]
+    assert accuracies(compare({"a": lambda case: "blue", "b": lambda case: 0}, cases)) == [
+        0.75,
+        0.25,
+    ]
+
+
+def test_a_file_of_a_public_set_keeps_its_working_from_the_app(tmp_path):
+    row = {"ID": "1", "Body": "Al has 2.", "Question": "Twice that?", "Type": "Multiplication"}
+    (tmp_path / "a.json").write_text(json.dumps([{**row, "Equation": "2 * 2", "Answer": 4.0}]))
+    app = recording(lambda case: 4)
+    assert accuracies(compare({"a": app}, tmp_path / "a.json")) == [1]
+    assert app.calls == [{"question": "Al has 2. Twice that?", "source": "svamp"}]
 
 
 def test_a_position_among_choices_and_a_list_in_a_cell_are_understood(tmp_path):

@@ -7,7 +7,8 @@ from langchain_core.language_models import FakeListLLM
 
 from langchain_icat.datasets import load_questions
 from langchain_icat.evaluation import estimate_cost, evaluate
-from langchain_icat.evaluation.held_out import hold_out
+from langchain_icat.evaluation.methods.held_out import hold_out
+from langchain_icat.scoring.cases import example_cases
 from tests.evaluation.support import POOL, TARGET, adding_model
 from tests.stand_ins.scripted import ending, prompt_text, scripted
 
@@ -79,13 +80,25 @@ def test_another_metric_costs_no_request(run):
     assert len(model.prompts) == 1
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning:langchain_icat.evaluation.methods")
+@pytest.mark.filterwarnings("ignore:Tuning needs")
 def test_tuning_never_sees_a_case(run):
     model = scripted(router)
     with pytest.warns(UserWarning, match="3 of the pool's 10 examples"):
         run(TICKETS[:3], model, pool=TICKETS, methods=["knn", "tuned"], k=10, **KEYS)
     assert [len(prompt) for prompt in model.prompts] == [2 + 2 * 7] * 6
     assert estimate_cost(TICKETS, pool=TICKETS, **KEYS)["n"] == 2
+
+
+def test_held_out_examples_show_the_choice_and_not_its_position(run):
+    choices = ["red", "blue", "green"]
+    rows = [{"question": f"Colour {n}?", "choices": choices, "answer": n % 3} for n in range(5)]
+    model = scripted("blue")
+    run(None, model, pool=rows)
+    assert {turn.text for turn in model.prompts[0][2::2]} <= set(choices)
+
+
+def test_loaded_questions_can_be_split(run):
+    assert run(load_questions(TARGET), scripted("0"), prompt="plain")["n"] == 2
 
 
 def test_a_metric_gets_every_column(run):
@@ -127,7 +140,8 @@ def test_no_copy_of_a_held_out_case_stays_in_the_pool(drawn, seed):
         {"question": copy(f"where is parcel {n} now"), "answer": f"depot {n}"}
         for n, copy in [*((n, str) for n in range(4)), *drawn]
     ]
-    cases, rest = hold_out(rows, None, seed)
+    parts = hold_out(example_cases(rows, (), (), "Row {}"), None, seed)
+    cases, rest = ([case.row for case in part] for part in parts)
     assert cases
     assert not {row["answer"] for row in cases} & {row["answer"] for row in rest}
     assert {row["answer"] for row in cases + rest} == {row["answer"] for row in rows}

@@ -11,12 +11,14 @@ from typing import Any, TypedDict
 
 from langchain_icat.datasets.sources import Source
 from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
-from langchain_icat.evaluation.baselines import Example, built_in_demonstrations
-from langchain_icat.evaluation.materials import Reader, unasked
+from langchain_icat.evaluation.methods.baselines import Example, built_in_demonstrations
+from langchain_icat.evaluation.methods.held_out import hold_out
+from langchain_icat.evaluation.methods.task_files import Reader
 from langchain_icat.examples.compared_text import checked_question
 from langchain_icat.examples.record import read_example
 from langchain_icat.options import checked_keys, whole_number
-from langchain_icat.scoring.cases import Case
+from langchain_icat.scoring.cases import Case, example_cases
+from langchain_icat.scoring.leaks import example_key, question_key
 from langchain_icat.selectors.base import StoreSelector
 from langchain_icat.store.example_store import ExampleStore
 
@@ -79,8 +81,8 @@ class Experiment:
             methods = DEFAULT_METHODS if is_usual else SELECTOR_METHODS
         names = methods.split(",") if isinstance(methods, str) else methods
         self.methods = list(dict.fromkeys(n.strip().lower() for n in names if n.strip()))
-        if "tuned" in self.methods and target is not None:
-            self._keep_cases_from_tuning(target)
+        if "tuned" in self.methods:
+            self._keep_cases_from_tuning()
         is_bare = not is_usual and not any(read_example(each).reasoning for each in self.pool)
         self.is_plain = prompt == "plain" if prompt else is_bare
         self.instruction = instruction
@@ -130,20 +132,21 @@ class Experiment:
         if target is None:
             if pool is None:
                 raise ValueError("Give a target, or a pool of which a part can be held out.")
-            self._hold_out(pool)
+            self._hold_out(self._reader.pool_as_cases(pool))
             return False
-        cases, is_usual = self._reader.cases(target)
+        cases, is_usual = self._reader.target(target)
         if pool is None and (wants_plain or not is_usual):
             # The starter pool has nothing to show such a task.
-            self._hold_out(target)
+            self._hold_out(cases)
             return False
         self._ask(cases)
         self.pool = self._reader.examples("starter" if pool is None else pool, "pool")
         return is_usual and not wants_plain
 
-    def _hold_out(self, source: Source) -> None:
-        cases, self.pool = self._reader.held_out(source, self._limit, self.seed)
+    def _hold_out(self, examples: Sequence[Case]) -> None:
+        cases, rest = hold_out(examples, self._limit, self.seed)
         self._ask(cases)
+        self.pool = [case.example() for case in rest]
         self.name = "Held-out examples"
 
     def _ask(self, cases: Sequence[Case]) -> None:
@@ -158,16 +161,17 @@ class Experiment:
         sources = sorted({question.source for question in self.questions})
         self.name = " + ".join(sources) if len(sources) <= 3 else f"{len(sources)} sources"
 
-    def _keep_cases_from_tuning(self, target: Source) -> None:
+    def _keep_cases_from_tuning(self) -> None:
         """Take the cases out of every method's pool, since `tuned` would learn their outputs."""
-        rest = unasked(self.pool, self.sample)
+        asked = {question_key(each.question) for each in self.sample}
+        rest = [example for example in self.pool if example_key(example) not in asked]
         if not rest:
-            self._hold_out(target)
+            self._hold_out(example_cases(self.pool, (), (), "Example {} of the pool"))
         elif len(rest) < len(self.pool):
             warnings.warn(
                 f"{len(self.pool) - len(rest)} of the pool's {len(self.pool)} examples ask the "
                 "target's questions. They are left out, so that tuned cannot learn their answers.",
-                stacklevel=4,
+                stacklevel=5,
             )
             self.pool = rest
 

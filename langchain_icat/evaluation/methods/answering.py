@@ -12,16 +12,16 @@ from langchain_core.runnables import RunnableLambda
 from langchain_icat.chains.factory import create_icat_chain
 from langchain_icat.chains.model_wrappers import Model
 from langchain_icat.datasets import EvaluationQuestion
-from langchain_icat.evaluation.baselines import Example, as_chain_of_thought
-from langchain_icat.evaluation.experiment import Experiment
-from langchain_icat.evaluation.methods import METHODS, Selection
+from langchain_icat.evaluation.methods.baselines import Example, as_chain_of_thought
+from langchain_icat.evaluation.methods.experiment import Experiment
+from langchain_icat.evaluation.methods.plain_prompt import plain_prompt, plain_result
+from langchain_icat.evaluation.methods.retrieval import PassageIndex
+from langchain_icat.evaluation.methods.table import METHODS, Selection
 from langchain_icat.evaluation.observer import Observer
-from langchain_icat.evaluation.plain_prompt import plain_prompt, plain_result
-from langchain_icat.evaluation.retrieval import PassageIndex
 from langchain_icat.journal.recorded_model import ProviderError, RecordedModel
 from langchain_icat.journal.run_folder import Log
 from langchain_icat.records import ICATResult, ScoredExample
-from langchain_icat.scoring.flat_examples import asked
+from langchain_icat.scoring.cases import asked
 from langchain_icat.scoring.leaks import Chosen
 
 

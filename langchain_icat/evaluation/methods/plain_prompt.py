@@ -6,11 +6,12 @@ from langchain_core.language_models import BaseLLM
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from langchain_icat.chains.conversation import Conversation
-from langchain_icat.chains.model_wrappers import Model, map_models
+from langchain_icat.chains.model_wrappers import Model
 from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.examples.record import read_example
 from langchain_icat.examples.rendering import render_question
 from langchain_icat.examples.values import choices_text
+from langchain_icat.journal.model_settings import inner_models
 from langchain_icat.parsing import MissingAnswerError, RefusalError, TruncatedReplyError
 from langchain_icat.parsing.endings import EndingKind, find_ending
 from langchain_icat.parsing.thoughts import visible_text
@@ -34,8 +35,8 @@ def plain_result(reply: AIMessage, model: Model) -> ICATResult:
     answer = visible_text(text).strip()
     if ending.kind is EndingKind.REFUSAL:
         raise RefusalError(f"The model refused ({ending.reason[:200]!r}).", llm_output=text)
-    if "\n\n" in answer and _completes_text(model):
-        # It goes on to invent the next example.
+    if "\n\n" in answer and isinstance(inner_models(model)[0], BaseLLM):
+        # A completion model goes on to invent the next example.
         answer = answer.partition("\n\n")[0]
     elif ending.kind is not EndingKind.NORMAL:
         message = f"The reply was cut off (finish reason {ending.reason!r}). Raise the token limit."
@@ -47,14 +48,3 @@ def plain_result(reply: AIMessage, model: Model) -> ICATResult:
 
 def _turn(text: str, context: str, choices: str) -> HumanMessage:
     return HumanMessage(render_question(text, context, choices) if context or choices else text)
-
-
-def _completes_text(model: Model) -> bool:
-    inner: list[Model] = []
-
-    def note(each: Model) -> Model:
-        inner.append(each)
-        return each
-
-    map_models(model, note)
-    return isinstance(inner[0], BaseLLM)

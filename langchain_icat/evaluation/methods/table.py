@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from langchain_icat.chains.prompt_builder import Template
 from langchain_icat.datasets import EvaluationQuestion
-from langchain_icat.evaluation import baselines
-from langchain_icat.evaluation.baselines import Example
-from langchain_icat.evaluation.experiment import Experiment
+from langchain_icat.datasets.sources import Source
+from langchain_icat.evaluation.methods import baselines
+from langchain_icat.evaluation.methods.baselines import Example
+from langchain_icat.evaluation.methods.experiment import Experiment, ExperimentOptions
 from langchain_icat.records import ScoredExample
 from langchain_icat.scoring.leaks import other_questions
 from langchain_icat.selectors.base import StoreSelector
@@ -99,8 +100,9 @@ METHODS = {
 }
 
 
-def check_methods(experiment: Experiment) -> None:
-    """Raise if a method does not exist, or if the target cannot serve it."""
+def checked_experiment(target: Source | None, **options: Unpack[ExperimentOptions]) -> Experiment:
+    """Return an experiment, unless a method does not exist or the target cannot serve it."""
+    experiment = Experiment(target, **options)
     unknown = [name for name in [*experiment.methods, *experiment.encoders] if name not in METHODS]
     if unknown or not experiment.methods:
         raise ValueError(
@@ -112,3 +114,4 @@ def check_methods(experiment: Experiment) -> None:
                 f"The method {name!r} retrieves from each question's passages, and the target has "
                 "none. Use a file with passages, or leave the method out."
             )
+    return experiment

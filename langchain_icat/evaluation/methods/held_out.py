@@ -2,25 +2,24 @@
 
 import random
 from collections.abc import Sequence
-from typing import Any
 
-from langchain_icat.examples.values import json_text
+from langchain_icat.scoring.cases import Case
 from langchain_icat.scoring.leaks import question_key
-
-Rows = list[dict[str, Any]]
 
 _USUAL_SHARE = 5
 # In a shorter question, one more word is likely to make it another.
 _FEWEST_WORDS_OF_A_NEAR_COPY = 4
 
 
-def hold_out(examples: Sequence[dict[str, Any]], limit: int | None, seed: int) -> tuple[Rows, Rows]:
+def hold_out(
+    examples: Sequence[Case], limit: int | None, seed: int
+) -> tuple[list[Case], list[Case]]:
     """Return the cases and the rest of the pool. The cases are a fifth, or `limit` up to a half.
 
     A case's copies are in neither: those with the same words in any order, and those with the
     same answer and one word more or less.
     """
-    words = [frozenset(question_key(example["question"]).split()) for example in examples]
+    words = [frozenset(question_key(example.gold.question).split()) for example in examples]
     distinct = list(dict(zip(words, examples, strict=True)).items())
     size = min(limit or max(len(distinct) // _USUAL_SHARE, 1), len(distinct) // 2)
     cases = dict(random.Random(seed).sample(distinct, len(distinct))[:size])
@@ -40,8 +39,8 @@ def hold_out(examples: Sequence[dict[str, Any]], limit: int | None, seed: int) -
     return list(cases.values()), rest
 
 
-def _answer(example: dict[str, Any]) -> str:
-    return json_text(example["answer"]).casefold()
+def _answer(case: Case) -> str:
+    return case.gold.answer.casefold()
 
 
 def _less_a_word(words: frozenset[str]) -> list[frozenset[str]]:
