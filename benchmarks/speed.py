@@ -1,116 +1,148 @@
-"""Time FTD selection against LangChain's selector and against brute force, in one run.
+"""Time our selectors beside LangChain's on Chroma, with the same model, in one run.
 
-    python -m benchmarks.speed [DATA] [--only strategyqa|gsm8k] [--device cuda]
+    python -m benchmarks.speed [DATA] --folder FOLDER [--only PART]... [--device cuda]
 
-docs/benchmarks.md has the method, the files in DATA and the results.
+FOLDER keeps the stores, so an interrupted run resumes. docs/benchmarks.md has the method, the
+files in DATA and the results.
 """
 
 import tempfile
 import uuid
-from statistics import median
-from unittest.mock import patch
+from functools import partial
+from pathlib import Path
+from statistics import fmean, median
 
 from langchain_chroma import Chroma
 from langchain_core.example_selectors import SemanticSimilarityExampleSelector
-from langchain_huggingface import HuggingFaceEmbeddings
 
 from benchmarks.arguments import data_parser
 from benchmarks.timing.brute_force import BruteForce
-from benchmarks.timing.clock import fresh_costs, race, timed
-from benchmarks.timing.questions import asking, sample_questions
-from langchain_icat import ChromaExampleStore, FTDExampleSelector, TransformerEncoder, load_examples
-from langchain_icat.frechet import bounds, kernels
+from benchmarks.timing.clock import asking, print_header, print_row, race, timed, with_ratio
+from benchmarks.timing.pools import PEER, K, Pools
+from benchmarks.timing.startup import startup
+from langchain_icat import (
+    ChromaExampleStore,
+    FTDExampleSelector,
+    KNNExampleSelector,
+    TunedExampleSelector,
+)
+from langchain_icat.frechet.kernels import best_kernel
+from tests.stand_ins.chroma_server import ChromaServer
 
-K = 6
-BUILDS = 3
+SELECTORS = {"Tuned": TunedExampleSelector, "KNN": KNNExampleSelector, "FTD": FTDExampleSelector}
+SHORTLISTS = {"Tuned": (20, 50, 100), "FTD": (50, 200, 1000)}
+QUESTIONS = 200
+BUILDS = 2
 
 
-def in_folder(examples, folder, encoder):
-    """Return a selector over a new store, with all that its first selection would have to do."""
-    selector = FTDExampleSelector(ChromaExampleStore(folder, encoder=encoder), k=K)
-    selector.store.add_examples(examples)
-    selector.select_with_scores("Ready?")
-    return selector
-
-
-def against_langchain(data, scratch, encoder):
-    pool = load_examples(data / "strategyqa/train.json")
-    embeddings = HuggingFaceEmbeddings(
-        model_name=encoder.name, model_kwargs={"device": encoder.device}
+def selection(pools, sizes):
+    print_header("Pool", f"{PEER}, ms", *(c for n in SELECTORS for c in (f"{n}, ms", "Ratio")))
+    for pool in ("strategyqa", *sizes):
+        with pools.opened(pool) as (store, peer):
+            ours = {name: kind(store, k=K) for name, kind in SELECTORS.items()}
+            times, _ = _race({PEER: peer, **ours}, pools.questions(pool, QUESTIONS))
+            cells = (cell for name in ours for cell in with_ratio(times[name], times[PEER]))
+            size = store.count()
+            title = "Banking77" if pool in sizes else "StrategyQA"
+            print_row(f"{title}, {size:,}", f"{times[PEER]:.1f}", *cells)
+            tuned, frechet = store.backend.tuned_pool().tuned, store.backend.frechet_pool().frechet
+    tensors = (t for b in frechet.blocks for t in (b.means, b.scales, b.coarse, b.fine))
+    print(
+        f"\nIndex bytes for each example: tuned {sum(b.nbytes for b in tuned.blocks) / size:,.0f}, "
+        f"FTD {sum(t.nbytes for t in tensors) / size:,.0f}. The tuning itself takes "
+        f"{len(tuned.tuning.learned.to_bytes()) / 1e6:.1f} MB."
     )
-    builders = {
-        "LangChain, Chroma in memory": lambda examples, name: (
-            SemanticSimilarityExampleSelector.from_examples(
-                examples, embeddings, Chroma, K, ["question"], collection_name=name
-            )
-        ),
-        "FTD, in memory": lambda examples, _: FTDExampleSelector.from_examples(
-            examples, k=K, encoder=encoder
-        ),
-        "FTD, Chroma in a folder": lambda examples, name: in_folder(
-            examples, f"{scratch}/{name}", encoder
-        ),
-    }
-    selectors, seconds = {}, {name: [] for name in builders}
-    for examples in [pool[:50], *[pool] * BUILDS]:
-        for name, build in builders.items():
-            selectors[name], taken = timed(build, examples, uuid.uuid4().hex)
-            seconds[name].append(taken)
-    builds = {name: median(taken[1:]) for name, taken in seconds.items()}
-    questions = sample_questions(data / "strategyqa/dev.json", 200)
-    selects, _ = race({name: asking(each) for name, each in selectors.items()}, questions)
-    peer = next(iter(builders))
-    print(f"| StrategyQA, {len(pool):,} examples | Select, ms | Ratio | Build, s | Ratio |")
-    print("|---|---:|---:|---:|---:|")
-    for name in builders:
-        select, build = selects[name], builds[name]
-        print(
-            f"| {name} | {select:.1f} | {select / selects[peer]:.2f} "
-            f"| {build:.1f} | {build / builds[peer]:.2f} |"
+
+
+def building(pools, size):
+    def theirs(examples):
+        return SemanticSimilarityExampleSelector.from_examples(
+            examples, pools.embeddings, Chroma, K, ["question"], collection_name=uuid.uuid4().hex
         )
 
+    def in_folder(examples):
+        with tempfile.TemporaryDirectory() as folder:
+            store = ChromaExampleStore(folder, encoder=pools.encoder)
+            store.add_examples(examples)
+            TunedExampleSelector(store).tune()
 
-def against_brute_force(data, scratch, encoder):
-    pool = load_examples(data / "gsm8k/train.jsonl")
-    questions = sample_questions(data / "svamp/SVAMP.json", 40)
-    selector, build = timed(in_folder, pool, f"{scratch}/gsm8k", encoder)
-    brute = BruteForce([example["question"] for example in pool], encoder)
-
-    def without_integers(text):
-        with patch.object(bounds, "best_kernel", lambda _: kernels.FloatKernel):
-            return asking(selector)(text)
-
-    contestants = {
-        "Batched SVD": lambda text: brute.nearest(text, K),
-        f"FTD, {kernels.best_kernel(encoder.device).__name__}": asking(selector),
-        **({"FTD, FloatKernel forced": without_integers} if encoder.device == "cpu" else {}),
+    builders = {
+        f"{PEER}, Chroma in memory": theirs,
+        "Tuned, in memory": partial(TunedExampleSelector.from_examples, encoder=pools.encoder),
+        "Tuned, Chroma in a folder": in_folder,
     }
-    times, found = race(contestants, questions)
-    print(f"\n| GSM8K, {len(pool):,} examples | Select, ms | Speed-up | Same top {K} |")
-    print("|---|---:|---:|---:|")
-    for name, taken in times.items():
-        same = sum(set(a) == set(b) for a, b in zip(found[name], found["Batched SVD"], strict=True))
-        speed_up = times["Batched SVD"] / taken
-        print(f"| {name} | {taken:.1f} | {speed_up:.1f} | {same} of {len(questions)} |")
-    reopen, megabytes = fresh_costs(f"{scratch}/gsm8k", questions)
-    in_memory, built_megabytes = fresh_costs(pool, questions)
-    adds = [timed(selector.add_example, {"question": text})[1] for text in questions]
-    print(
-        f"\nBuilt in {build:.1f} s and reopened in {reopen:.2f} s ({reopen / build:.1%}), taking "
-        f"{megabytes:.0f} MB beyond the encoder. Adding one took {1000 * median(adds):.0f} ms."
-        f"\nBuilt in memory in {in_memory:.1f} s, taking {built_megabytes:.0f} MB."
+    examples = pools.examples(size)
+    # The first round only loads what each needs.
+    _, *rounds = (
+        [timed(build, part)[1] for build in builders.values()]
+        for part in [examples[:200], *[examples] * BUILDS]
     )
+    seconds = [median(each) for each in zip(*rounds, strict=True)]
+    print_header(f"Build {size:,} examples", "Seconds", "Ratio")
+    for name, taken in zip(builders, seconds, strict=True):
+        print_row(name, *with_ratio(taken, seconds[0]))
+
+
+def on_a_server(pools, size):
+    with ChromaServer(pools.folder(size)) as server:
+        store, peer = pools.contestants(server.client())
+        print_header(
+            f"{size:,} examples on a server", "Recall", "Select, ms", f"{PEER}, ms", "Ratio"
+        )
+        for name, lengths in SHORTLISTS.items():
+            questions = pools.questions(size, QUESTIONS if name == "Tuned" else QUESTIONS // 5)
+            exact = list(map(asking(SELECTORS[name](store, k=K)), questions))
+            # A store of their own, which has not loaded the pool.
+            remote, _ = pools.contestants(server.client())
+            ours = {n: SELECTORS[name](remote, k=K, shortlist=n) for n in lengths}
+            times, found = _race({PEER: peer, **ours}, questions)
+            for n in lengths:
+                recall = fmean(len({*a} & {*b}) / K for a, b in zip(found[n], exact, strict=True))
+                taken, ratio = with_ratio(times[n], times[PEER])
+                print_row(f"{name}, {n=:,}", f"{recall:.3f}", taken, f"{times[PEER]:.1f}", ratio)
+
+
+def exact_ftd(pools):
+    with pools.opened("strategyqa") as (store, peer):
+        contestants = {PEER: peer, "FTD": FTDExampleSelector(store, k=K)}
+        times, _ = _race(contestants, pools.questions("strategyqa", QUESTIONS))
+    print_header(f"Exact FTD, {best_kernel(pools.encoder.device).__name__}", "ms", "Peer, ms", "")
+    taken, ratio = with_ratio(times["FTD"], times[PEER])
+    print_row(f"StrategyQA, against {PEER}", taken, f"{times[PEER]:.1f}", f"{ratio} of its time")
+    with pools.opened("gsm8k") as (store, _):
+        contestants = {
+            "SVD": partial(BruteForce(store).nearest, k=K),
+            "FTD": asking(FTDExampleSelector(store, k=K)),
+        }
+        times, found = race(contestants, pools.questions("gsm8k", QUESTIONS // 5), chunk=5)
+    same = sum(set(a) == set(b) for a, b in zip(*found.values(), strict=True))
+    cells = (f"{times['FTD']:.0f}", f"{times['SVD']:,.0f}", f"{times['SVD'] / times['FTD']:.1f}")
+    print_row("GSM8K, against brute force", *cells[:2], f"{cells[2]} times as fast")
+    print(f"\nBrute force found the same top {K} for {same} of {len(found['FTD'])} questions.")
+
+
+def _race(selectors, questions):
+    return race({name: asking(selector) for name, selector in selectors.items()}, questions)
 
 
 def main():
-    parts = {"strategyqa": against_langchain, "gsm8k": against_brute_force}
+    parts = {
+        "stores": lambda: [pools.folder(name) for name in ("strategyqa", "gsm8k", *sizes)],
+        "selection": lambda: selection(pools, sizes),
+        "building": lambda: building(pools, sizes[len(sizes) // 2]),
+        "startup": lambda: startup(pools),
+        "server": lambda: on_a_server(pools, sizes[-1]),
+        "ftd": lambda: exact_ftd(pools),
+    }
     parser = data_parser(__doc__)
-    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--folder", type=Path, required=True)
+    parser.add_argument("--only", choices=parts, action="append")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[2000, 10_000, 75_000])
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in [options.only] if options.only else parts:
-            parts[name](options.data, scratch, TransformerEncoder(device=options.device))
+    pools, sizes = Pools(options.data, options.folder, options.device), options.sizes
+    for name in options.only or parts:
+        parts[name]()
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""What the speed and scale benchmarks share."""
+"""The parts of the speed benchmark."""

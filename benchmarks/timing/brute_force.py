@@ -9,13 +9,15 @@ from langchain_icat.frechet.distance import centre
 
 
 class BruteForce:
-    """Float32 factors, stacked by length so that no padding is decomposed."""
+    """A store's factors in float32, stacked by length so that no padding is decomposed."""
 
-    def __init__(self, texts, encoder):
-        self._encoder = encoder
-        by_length = defaultdict(list)
-        for text, tokens in zip(texts, encoder.encode(texts), strict=True):
-            by_length[len(tokens)].append((text, *_fit(tokens)))
+    def __init__(self, store):
+        self._encoder = store.encoder
+        pool, by_length = store.backend.frechet_pool(), defaultdict(list)
+        for position, entry in enumerate(pool.entries):
+            gaussian = pool.frechet.gaussian(position)
+            row = (entry.text, _tensor(gaussian.mean), _tensor(gaussian.factor()))
+            by_length[len(gaussian.scales)].append(row)
         rows = [row for group in by_length.values() for row in group]
         self._texts = [text for text, _, _ in rows]
         self._means = torch.stack([mean for _, mean, _ in rows])
@@ -23,11 +25,11 @@ class BruteForce:
         self._traces = torch.cat([stack.square().sum((1, 2)) for stack in self._stacks])
 
     def nearest(self, question, k):
-        mean, factor = _fit(self._encoder.encode([question])[0])
+        mean, factor = map(_tensor, centre(self._encoder.encode([question])[0].astype(float)))
         overlaps = torch.cat([torch.linalg.svdvals(s @ factor.T).sum(1) for s in self._stacks])
         distances = (self._means - mean).norm(dim=1) + self._traces - 2 * overlaps
         return [self._texts[i] for i in distances.topk(k, largest=False).indices]
 
 
-def _fit(tokens):
-    return [torch.from_numpy(part).float() for part in centre(np.asarray(tokens, dtype=float))]
+def _tensor(array):
+    return torch.from_numpy(array.astype(np.float32))

@@ -1,19 +1,17 @@
-"""Time and memory, measured so that a noisy machine treats each contestant alike."""
+"""Time contestants so that a noisy machine treats each alike, and print the results."""
 
-import multiprocessing
 import time
-from concurrent.futures import ProcessPoolExecutor
 from statistics import median
-
-import psutil
-
-from langchain_icat import ChromaExampleStore, FTDExampleSelector, TransformerEncoder
 
 
 def timed(function, *arguments):
     """Return a call's result and its seconds."""
     start = time.perf_counter()
     return function(*arguments), time.perf_counter() - start
+
+
+def asking(selector):
+    return lambda text: [e["question"] for e in selector.select_examples({"question": text})]
 
 
 def race(contestants, questions, chunk=10):
@@ -28,31 +26,15 @@ def race(contestants, questions, chunk=10):
     return times, {name: [result for result, _ in run] for name, run in runs.items()}
 
 
-def fresh_costs(pool, questions):
-    """Return a fresh process's seconds to its first selection, and its MB beyond the encoder.
-
-    `pool` is a store's folder to reopen, or examples to build from in memory.
-    """
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
-        return executor.submit(_costs, pool, questions).result()
+def print_header(*columns):
+    print()
+    print_row(*columns)
+    print("|---|" + "---:|" * (len(columns) - 1))
 
 
-def _costs(pool, questions):
-    import chromadb  # noqa: F401 - importing is no part of the pool's cost
+def print_row(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
 
-    encoder = TransformerEncoder()
-    encoder.encode(questions[:1])
-    # The weights are mapped lazily, and would count towards the pool as its words reach them.
-    for weights in encoder._loaded().model.parameters():
-        weights.sum()
-    before = psutil.Process().memory_info().rss
-    start = time.perf_counter()
-    if isinstance(pool, list):
-        selector = FTDExampleSelector.from_examples(pool, encoder=encoder)
-    else:
-        selector = FTDExampleSelector(ChromaExampleStore(pool, encoder=encoder))
-    selector.select_with_scores(questions[0])
-    seconds = time.perf_counter() - start
-    for text in questions:
-        selector.select_with_scores(text)
-    return seconds, (psutil.Process().memory_info().rss - before) / 1e6
+
+def with_ratio(value, peers, digits=1):
+    return f"{value:,.{digits}f}", f"{value / peers:.2f}"
