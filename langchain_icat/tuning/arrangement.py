@@ -6,13 +6,18 @@ from itertools import pairwise
 
 from langchain_icat.tuning.terms import abridged
 
-_COVERAGE = 3.0
-_REPETITION = 0.2
+_COVERAGE = 4.0
+_REPETITION = 0.45
 # After so many places, the rest follow by distance.
 _ARRANGED = 8
 
 
-def arranged(
+def by_distance(question: str, inputs: Sequence[str], distances: Sequence[float]) -> list[int]:
+    """Return the candidates' positions, nearest first, but the question itself before all."""
+    return sorted(range(len(inputs)), key=lambda i: (inputs[i] != question, distances[i]))
+
+
+def as_a_set(
     question: str, inputs: Sequence[str], outputs: Sequence[str], distances: Sequence[float]
 ) -> list[int]:
     """Return the candidates' positions, greedily, with the nearest first.
@@ -23,7 +28,7 @@ def arranged(
     """
     if not inputs:
         return []
-    first, *others = sorted(range(len(inputs)), key=lambda i: (inputs[i] != question, distances[i]))
+    first, *others = by_distance(question, inputs, distances)
     doubt, asked = max(distances[first], 0), set(_wording(question))
     worth = doubt * _COVERAGE / max(len(asked), 1)
     unshown = asked.difference(_wording(inputs[first]))

@@ -9,6 +9,7 @@ from langchain_icat.tuning.sample import Encode, draw_sample
 FEWEST_EXAMPLES = 20
 # Four methods each have a try at passing chance, so each must pass it clearly.
 _PAST_CHANCE = 0.998
+_USES_OF_A_LABEL = 3
 _DEFAULT: Method = "ftd"
 
 
@@ -59,4 +60,5 @@ def tune(inputs: Sequence[str], outputs: Sequence[str], encode: Encode, *, seed:
     reason += f", so {'the tuned distance' if winner == 'tuned' else NAMES[winner]} selects."
     report = TuningReport(winner, reason, scores, len(inputs), len(likenesses[winner]))
     space = fit_space(sample.readings, sample.forms, seed) if winner == "tuned" else None
-    return Tuning(report, space)
+    uses = len(sample.outputs) / len(set(sample.outputs))
+    return Tuning(report, space, outputs_are_labels=uses >= _USES_OF_A_LABEL)

@@ -9,22 +9,28 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from langchain_icat.tuning.arrangement import arranged
+from langchain_icat.tuning.arrangement import as_a_set, by_distance
 from langchain_icat.tuning.forms import form_terms
 from langchain_icat.tuning.reading import Reading
 from langchain_icat.tuning.report import Method, TuningReport
 from langchain_icat.tuning.space import Space
 from langchain_icat.tuning.terms import Floats
 
-_HEADER = b"icat-tuning 0\n"
+_HEADER = b"icat-tuning 1\n"
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The method that won on a pool and, if that is `"tuned"`, the space that was learned."""
+    """The method that won on a pool and, if that is `"tuned"`, the space that was learned.
+
+    Attributes:
+        outputs_are_labels: Whether a few outputs recur. A question then needs one that the
+            pool has, and not the parts of several.
+    """
 
     report: TuningReport
     space: Space | None = None
+    outputs_are_labels: bool = False
 
     candidates = 32
     """How many of the nearest examples `arrange` wants to see."""
@@ -62,12 +68,19 @@ class Tuning:
         self, question: str, inputs: Sequence[str], outputs: Sequence[str], distances: ArrayLike
     ) -> list[int]:
         """Return the positions of all the candidates, in the order in which to take them."""
-        return arranged(question, inputs, outputs, np.asarray(distances, dtype=float).tolist())
+        listed = np.asarray(distances, dtype=float).tolist()
+        if self.outputs_are_labels:
+            return by_distance(question, inputs, listed)
+        return as_a_set(question, inputs, outputs, listed)
 
     def to_bytes(self) -> bytes:
         """Return the tuning as JSON and arrays of numbers, under a version and a checksum."""
         terms, arrays = self.space.parts() if self.space else ({}, {})
-        fields = {"report": self.report.as_dict(), "terms": terms}
+        fields = {
+            "report": self.report.as_dict(),
+            "terms": terms,
+            "labels": self.outputs_are_labels,
+        }
         file = io.BytesIO()
         text = np.frombuffer(json.dumps(fields).encode(), dtype=np.uint8)
         np.savez_compressed(file, allow_pickle=False, fields=text, **arrays)
@@ -82,4 +95,5 @@ class Tuning:
         arrays = dict(np.load(io.BytesIO(body), allow_pickle=False))
         fields = json.loads(arrays.pop("fields").tobytes())
         report = TuningReport.from_dict(fields["report"])
-        return cls(report, Space.from_parts(fields["terms"], arrays) if arrays else None)
+        space = Space.from_parts(fields["terms"], arrays) if arrays else None
+        return cls(report, space, fields["labels"])

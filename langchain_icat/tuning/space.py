@@ -33,9 +33,15 @@ class LinearMap:
         levels = np.rint(matrix / scales[:, None]).astype(np.int8)
         return cls(levels, scales, -(centre * scales) @ levels)
 
-    @cached_property
+    @property
     def matrix(self) -> Floats:
         return self.levels * self.scales[:, None]
+
+    def of_sparse(self, columns: NDArray[np.intp], values: Floats) -> Floats:
+        """Map the vector that has `values` in `columns`, and zeros elsewhere."""
+        return (values * self.scales[columns]) @ self.levels[columns].astype(
+            np.float32
+        ) + self.offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,16 +88,20 @@ class Space:
     def dimensions(self) -> int:
         return len(self.predict.offset) + len(self.common_meaning)
 
+    @cached_property
+    def _dense_weights(self) -> Floats:
+        return np.ascontiguousarray(self.predict.matrix[: self.inputs.centre.size].T)
+
     def vector(self, reading: Reading, form_terms: Sequence[str] = ()) -> Floats:
         """Place a question or, given the terms of its output, an example."""
         dense = self.inputs.dense(reading)
         columns, values = self.inputs.sparse(reading)
-        weights = self.predict.matrix
-        form = dense @ weights[: len(dense)] + values @ weights[len(dense) + columns]
-        form = unit(form + self.predict.offset)
+        # Unlike a matrix product, vecdot wakes no BLAS threads to spin against the encoder's.
+        form = np.vecdot(self._dense_weights, dense)
+        form = unit(form + self.predict.of_sparse(len(dense) + columns, values))
         columns, values = self.forms.row(form_terms)
         if len(columns):
-            own = values @ self.describe.matrix[columns] + self.describe.offset
+            own = self.describe.of_sparse(columns, values)
             # An output unlike those that were learned from, such as a new label, says little.
             form = unit(form + (len(columns) / len(set(form_terms))) ** 2 * unit(own))
         meaning = unit(reading.meaning - self.common_meaning)

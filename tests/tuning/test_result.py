@@ -113,3 +113,10 @@ Tuning.from_bytes(sys.stdin.buffer.read()).vectors(["count"], [numpy.ones((3, 2,
 sys.exit(", ".join({"torch", "scipy"} & set(sys.modules)) or 0)
 """
     subprocess.run([sys.executable, "-c", script], input=stored, check=True)
+
+
+def test_labels_stay_in_order_of_distance_and_other_outputs_make_a_set(tuning):
+    labelled = tune(INPUTS, [output.split()[1] for output in OUTPUTS], encode)
+    candidates = "a b", ["a", "a c", "b"], ["x", "x", "y"], [0.7, 0.71, 0.72]
+    assert Tuning.from_bytes(labelled.to_bytes()).arrange(*candidates) == [0, 1, 2]
+    assert Tuning.from_bytes(tuning.to_bytes()).arrange(*candidates) == [0, 2, 1]
