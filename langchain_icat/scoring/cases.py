@@ -85,11 +85,12 @@ def given_records(source: Source, load_public: Callable[[Any], Iterable[Any]]) -
     return list(source)
 
 
-def is_public(source: Source, **reading: Any) -> bool:
+def is_public(
+    source: Source, split: str | None = None, columns: Mapping[str, str] | None = None
+) -> bool:
     """Return whether a source names a public set, or has the layout of one."""
     if isinstance(source, str) and find_data_set(source):
         return True
-    split, columns = reading.get("split"), reading.get("columns")
     return open_source(source, split, columns, for_evaluation=True).data_set is not None
 
 
@@ -139,8 +140,9 @@ def _flat(
 
 def alternatives(answer: Any) -> list[Any]:
     """Return the items of an `answer` that lists several, of which any will do."""
-    is_listed = isinstance(answer, list) and all(isinstance(a, str | int | float) for a in answer)
-    return list(answer) if is_listed else []
+    kinds = set(map(type, answer)) if isinstance(answer, list) else set()
+    # Numbers alone are one answer, such as a sequence.
+    return list(answer) if str in kinds and kinds <= {str, int, float} else []
 
 
 def listed_choices(choices: Any) -> Any:

@@ -55,10 +55,12 @@ _WORD = re.compile(
     rf"(?:(?<![\w.])-?\.?(?=\d))?[\w{_MARKS}]+(?:(?<=\d)[./:]\d+)*[+#]*"
     r"|[<>=≠≤≥√∞^\u2600-\u27bf\U0001f300-\U0001faff]"
 )
-# Any operator, bracket or currency, but not the hyphen of "Saint-Exupéry" or "T-shirt"; or SQL.
+# Any operator, bracket or currency, but not the hyphen of "Saint-Exupéry" or "T-shirt"; a dotted
+# name, such as users.id; or SQL.
 _FORMAL = re.compile(
     rf"[+*/%=<>&|~^@#\\()\[\]{{}}±×÷\u2190-\u22ff]|{_SIGNS}|\d!|!\w|(?<!\S)\.+(?!\S)"
-    r"|(?<!\w)-|-(?!\w)|(?<![^\W\d]{2})-(?![^\W\d]{2})|^select\s[\s\S]*\sfrom\s"
+    r"|(?<!\w)-|-(?!\w)|(?<![^\W\d]{2})-(?![^\W\d]{2})|[a-z_]{2}\.[a-z_]{2}"
+    r"|^select\s[\s\S]*\sfrom\s|^(?:insert into|delete from|update \S+ set|(?:drop|alter) table) "
 )
 _TOOL_CALL = re.compile(r"(?m)^([\w.-]+)\((\{.*\})\)$")
 _FORMAL_TOKEN = re.compile(rf"[\w{_MARKS}]+|\S")

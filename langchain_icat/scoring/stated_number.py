@@ -19,7 +19,9 @@ _SPELT_NUMBER = re.compile(rf"\b(?<!no ){_BELOW_100}(?: hundred(?:(?: and)? {_BE
 _MONTH = r"(?:jan|febr)uary|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber"
 _DAY = re.compile(rf"\b\d\d?(?:st|nd|rd|th)? (?:of )?(?:{_MONTH})\b|\b(?:{_MONTH}) \d\d?(?!\d)")
 # With these, the digits are not the value.
-_UNEVALUATED = re.compile(r"√|sqrt|π|\bpi\b|\0[- ](?:and a )?(?:half|thirds?|fourths?|fifths?)\b")
+_UNEVALUATED = re.compile(
+    r"√|sqrt|π|\bpi\b|\0k\b|\0 ?bn\b|\0[- ](?:and a )?(?:half|thirds?|fourths?|fifths?)\b"
+)
 _DENIED = re.compile(r"(?:\bnot|n['’]t|\b(?:more|less|fewer|greater) than|[<>≠≤≥]) ?$")
 _MINUS = re.compile(r"\b(?:minus|negative) $")
 _MAGNITUDE = re.compile(rf" ?({'|'.join(MAGNITUDES)})s?\b")

@@ -215,8 +215,8 @@ def test_async_apps_share_one_loop_and_have_their_tokens_counted(run):
         return await chain.ainvoke(case)
 
     apps = {"a": app, "b": lambda case: app(case), "c": RunnableLambda(app) | StrOutputParser()}
-    methods = run(apps)["methods"].values()
-    assert [(m["correct"], m["output_tokens_per_question"]) for m in methods] == [(1, 5)] * 3
+    methods = run({**apps, "d": chain.ainvoke})["methods"].values()
+    assert [(m["correct"], m["output_tokens_per_question"]) for m in methods] == [(1, 5)] * 4
     assert len(loops) == 1
 
 
@@ -262,6 +262,7 @@ def call(**args):
         ({"question": "Q", "steps": ["It is blue."], "answer": "blue"}, "blue", "red"),
         ({"question": "Q", "answer": ["navy", "blue"]}, ["navy", "blue"], ["navy", "red"]),
         ({"question": "Q", "answer": '{"a": "blue", "b": 2}'}, {"b": 2, "a": "blue"}, {"a": 1}),
+        ({"question": "Q", "answer": [1, 2]}, "[1,2]", 1),
         ({"question": "Q", "answer": True}, True, False),
     ],
 )

@@ -97,6 +97,9 @@ def test_cover_works_without_spaces_between_words():
         ("SELECT a, b FROM t", "SELECT a b FROM t"),
         ('{"a": 1}', '{"a": "1"}'),
         ("€5", "5 dollars"),
+        ("5", "5k"),
+        ("users.name", "users name"),
+        ("DROP TABLE a CASCADE", "DROP TABLE CASCADE"),
     ],
 )
 def test_holding_the_gold_answer_is_not_giving_it(gold, answer):

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, RunnableSequence
-from langchain_core.runnables.base import coerce_to_runnable
 from langchain_core.runnables.config import set_config_context
 
 
@@ -30,7 +29,7 @@ def event_loop() -> Iterator[asyncio.AbstractEventLoop]:
 
 def call(app: Any, given: Any, config: RunnableConfig, loop: asyncio.AbstractEventLoop) -> Any:
     """Return an application's output. Whatever it calls of LangChain gets `config`."""
-    runnable = coerce_to_runnable(app)
+    runnable = app if isinstance(app, Runnable) else RunnableLambda(app)
 
     def finished() -> Any:
         output = runnable.ainvoke(given) if _needs_awaiting(runnable) else runnable.invoke(given)
