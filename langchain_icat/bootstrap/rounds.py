@@ -5,14 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from langchain_core.exceptions import OutputParserException
-from tqdm import tqdm
 
 from langchain_icat.bootstrap.teacher import Teacher
-from langchain_icat.journal.giving_up import Patience
 from langchain_icat.journal.recorded_model import ProviderError, RecordedModel
 from langchain_icat.journal.run_folder import Log
 from langchain_icat.journal.workers import outcomes
@@ -49,29 +46,30 @@ def ask_in_rounds(
     """Try each pair until it is kept or has had its attempts, and return what that used."""
     usage = Counter({"requests": 0, "input_tokens": 0, "output_tokens": 0})
     asked = [state for state in states if not state.is_kept]
-    patience = Patience(has_succeeded=False)
 
-    def attempt(state: Progress, stop: threading.Event) -> tuple[Progress, Any, RecordedModel]:
+    def attempt(state: Progress, stop: threading.Event) -> tuple[Any, BaseException | None]:
         model = RecordedModel(
             teacher.model, log, "reasoning", stop, teacher.instruction(state.replies)
         )
         try:
-            return state, teacher.ask(state.pair.gold, state.replies, model), model
-        except (OutputParserException, ProviderError) as error:
-            return state, error, model
+            return (state, teacher.ask(state.pair.gold, state.replies, model), model), None
+        except OutputParserException as error:
+            return (state, error, model), None
+        except ProviderError as error:
+            return (state, error, model), error.__cause__
 
     for number in range(1, attempts + 1):
-        waiting, stop = [state for state in asked if not state.is_kept], threading.Event()
-        arriving = outcomes(partial(attempt, stop=stop), waiting, concurrency, stop)
-        bar = tqdm(arriving, f"Attempt {number}", len(waiting), disable=None, leave=False)
-        with closing(arriving):
-            for state, outcome, model in bar:
+        waiting = [state for state in asked if not state.is_kept]
+        done = len(asked) - len(waiting)
+        with closing(
+            outcomes(attempt, waiting, concurrency, f"Attempt {number}", done)
+        ) as arriving:
+            for state, outcome, model in arriving:
                 usage["requests"] += len(model.replies)
                 for counts in filter(None, (reply.usage_metadata for reply in model.replies)):
                     usage["input_tokens"] += counts["input_tokens"]
                     usage["output_tokens"] += counts["output_tokens"]
                 _note(state, outcome, metric)
-                patience.note(state.failure)
     failures = [state.failure for state in asked if state.failure]
     if failures and len(failures) == len(asked):
         raise failures[0]

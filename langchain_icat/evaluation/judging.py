@@ -1,7 +1,7 @@
 """Score trials. It happens in the caller's thread, where a metric's database is open."""
 
 import time
-from typing import Any, NamedTuple
+from typing import Any
 
 from langchain_core.runnables.config import set_config_context
 
@@ -19,13 +19,6 @@ _COSTLY_SECONDS = 0.25
 _FAILURES_TO_GIVE_UP = 10
 
 
-class Judged(NamedTuple):
-    """A trial, and its score if it has an answer."""
-
-    trial: Trial
-    score: float | None = None
-
-
 class Judge:
     """Applies a metric, and keeps its scores in a log."""
 
@@ -36,21 +29,21 @@ class Judge:
         self._has_scored = False
         self._failures: list[BaseException] = []
 
-    def again(self, trial: Trial, case: Case) -> Judged | None:
+    def again(self, trial: Trial, case: Case) -> Trial | None:
         """Score a saved trial, or return `None` if that takes an output that was not kept."""
         if trial.status != "answered":
-            return Judged(trial)
+            return trial
         output = trial.saved_output()
         saved = self._scores.get(trial.key)
         if saved and saved["metric"] == self._code and (saved["is_costly"] or not output):
             self._has_scored = True
-            return Judged(trial, saved["score"])
+            return trial.model_copy(update={"score": saved["score"]})
         return self.score(trial, case, output[0]) if output else None
 
-    def score(self, trial: Trial, case: Case, output: Any) -> Judged:
+    def score(self, trial: Trial, case: Case, output: Any) -> Trial:
         """Score an output. If the metric raises on it, the trial counts as an error."""
         if trial.status != "answered":
-            return Judged(trial)
+            return trial
         observer, start = Observer(), time.perf_counter()
         try:
             scored = output if self._metric.function else output_text(output, case)
@@ -63,10 +56,10 @@ class Judge:
         else:
             is_costly = bool(observer.usages) or time.perf_counter() - start > _COSTLY_SECONDS
             self._keep(trial.key, {"score": score, "metric": self._code, "is_costly": is_costly})
-            return Judged(trial, score)
+            return trial.model_copy(update={"score": score})
         if len(self._failures) >= _FAILURES_TO_GIVE_UP:
             self.check()
-        return Judged(trial.model_copy(update={"status": "error", "problem": problem}))
+        return trial.model_copy(update={"status": "error", "problem": problem})
 
     def check(self) -> None:
         """Raise the metric's own error if it has done nothing but raise."""

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from langchain_icat.datasets import EvaluationQuestion
-from langchain_icat.evaluation.judging import Judged
-from langchain_icat.evaluation.trials import Contest
+from langchain_icat.evaluation.trials import Contest, Trial
 from langchain_icat.examples.rendering import render_example
 from langchain_icat.examples.values import json_text
 
@@ -17,11 +16,11 @@ class _Row(NamedTuple):
     """One case, with each method's trial and the word for its outcome."""
 
     gold: EvaluationQuestion
-    trials: list[tuple[Judged, str]]
+    trials: list[tuple[Trial, str]]
     spread: float
 
 
-def render_report(contest: Contest, trials: Sequence[Judged], summary: Mapping[str, Any]) -> str:
+def render_report(contest: Contest, trials: Sequence[Trial], summary: Mapping[str, Any]) -> str:
     """Return the page. `trials` come in order of case."""
     environment = Environment(
         loader=PackageLoader(__package__, "page"),
@@ -36,7 +35,7 @@ def render_report(contest: Contest, trials: Sequence[Judged], summary: Mapping[s
     environment.filters["example"] = _example_text
     rows = [
         _row(contest.cases[number].gold, list(own), graded)
-        for number, own in groupby(trials, key=lambda each: each.trial.number)
+        for number, own in groupby(trials, key=lambda each: each.number)
     ]
     rows.sort(key=lambda row: (-row.spread, len({word for _, word in row.trials}) == 1))
     ends = [end for figures in summary["methods"].values() for end in figures["accuracy_interval"]]
@@ -44,18 +43,18 @@ def render_report(contest: Contest, trials: Sequence[Judged], summary: Mapping[s
     return environment.get_template("report.html").render(**summary, rows=rows, axis=axis)
 
 
-def _row(gold: EvaluationQuestion, trials: list[Judged], graded: bool) -> _Row:
+def _row(gold: EvaluationQuestion, trials: list[Trial], graded: bool) -> _Row:
     # An error says nothing of how the methods differ.
-    scores = [score or 0.0 for trial, score in trials if trial.status != "error"] or [0.0]
+    scores = [trial.score or 0.0 for trial in trials if trial.status != "error"] or [0.0]
 
-    def outcome(judged: Judged) -> str:
-        if judged.score is None:
-            return judged.trial.status
+    def outcome(trial: Trial) -> str:
+        if trial.score is None:
+            return trial.status
         if not graded:
-            return "right" if judged.score else "wrong"
+            return "right" if trial.score else "wrong"
         if min(scores) == max(scores):
             return "tied"
-        return "best" if judged.score == max(scores) else "behind"
+        return "best" if trial.score == max(scores) else "behind"
 
     return _Row(gold, [(each, outcome(each)) for each in trials], max(scores) - min(scores))
 

@@ -5,10 +5,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from langchain_icat.evaluation.judging import Judge, Judged
+from langchain_icat.evaluation.judging import Judge
 from langchain_icat.evaluation.report import render_report
 from langchain_icat.evaluation.summary import summarise
-from langchain_icat.evaluation.trials import Contest, finished_trial, run_trials
+from langchain_icat.evaluation.trials import Contest, Trial, finished_trial, run_trials
 from langchain_icat.journal.run_folder import folder_log
 from langchain_icat.scoring.metrics import Metric
 
@@ -19,7 +19,7 @@ def run_contest(
     """Return the summary. The caller has claimed the folder, if there is one."""
     results, judge = folder_log(folder, "results"), Judge(metric, folder_log(folder, "scores"))
     keys = [(name, number) for number in contest.cases for name in contest.methods]
-    done: dict[tuple[str, int], Judged] = {}
+    done: dict[tuple[str, int], Trial] = {}
     for name, number in keys:
         saved = finished_trial(results, name, number)
         if saved and (judged := judge.again(saved, contest.cases[number])):

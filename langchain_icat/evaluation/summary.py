@@ -6,29 +6,28 @@ from statistics import fmean
 from typing import Any
 
 from langchain_icat.evaluation import statistics
-from langchain_icat.evaluation.judging import Judged
 from langchain_icat.evaluation.trials import Contest, Trial
 from langchain_icat.scoring.leaks import other_questions
 from langchain_icat.scoring.metrics import Metric
 from langchain_icat.scoring.verdicts import Scores, score
 
 
-def summarise(contest: Contest, metric: Metric, trials: Sequence[Judged]) -> dict[str, Any]:
+def summarise(contest: Contest, metric: Metric, trials: Sequence[Trial]) -> dict[str, Any]:
     """Return the figures of each method and the comparison of each pair, as JSON values."""
-    own = {name: [each for each in trials if each.trial.method == name] for name in contest.methods}
+    own = {name: [each for each in trials if each.method == name] for name in contest.methods}
     worst, _ = statistics.score_range({"": [each.score for each in trials]})
     # An unreadable reply is the method's own fault. What an error hides is unknown.
     scores = {
-        name: [worst if trial.status == "unreadable" else value for trial, value in judged]
+        name: [worst if trial.status == "unreadable" else trial.score for trial in judged]
         for name, judged in own.items()
     }
     graded = statistics.is_graded(scores)
     methods = {
         name: {
             **_accuracy([worst if value is None else value for value in scores[name]], graded),
-            **_word_scores(contest, [each.trial for each in judged]),
-            **_costs([each.trial for each in judged]),
-            "own_examples": sum(_saw_its_case(contest, each.trial) for each in judged),
+            **_word_scores(contest, judged),
+            **_costs(judged),
+            "own_examples": sum(_saw_its_case(contest, each) for each in judged),
             "paper": contest.paper.get(name),
         }
         for name, judged in own.items()

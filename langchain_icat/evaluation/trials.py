@@ -3,17 +3,15 @@
 import threading
 import time
 from collections.abc import Callable, Generator, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from langchain_core.exceptions import OutputParserException
 from pydantic import BaseModel, ValidationError
-from tqdm import tqdm
 
 from langchain_icat.evaluation.apps.outputs import answer_text, output_text
 from langchain_icat.evaluation.observer import Observer
-from langchain_icat.journal.giving_up import Patience
 from langchain_icat.journal.recorded_model import ProviderError
 from langchain_icat.journal.run_folder import Log
 from langchain_icat.journal.saved_values import as_json, from_json, survives_saving
@@ -52,6 +50,7 @@ class Trial(BaseModel):
         result: The output as the report shows it.
         output: Unless the output is the text `result.answer`: its `value` as JSON, and whether
             that `is_whole`.
+        score: What the metric made of an answer. It is saved apart, as the metric may change.
     """
 
     method: str
@@ -65,6 +64,7 @@ class Trial(BaseModel):
     seconds: float
     support: dict[str, int] | None = None
     output: dict[str, Any] | None = None
+    score: float | None = None
 
     @property
     def key(self) -> str:
@@ -97,23 +97,14 @@ def run_trials(
 ) -> Generator[tuple[Trial, Any], None, None]:
     """Yield the trial of each waiting name and number with its output, once it has been saved."""
     apps = {name: contest.methods[name]() for name in dict(waiting)}
-    stop = threading.Event()
 
-    def attempt(key: tuple[str, int]) -> tuple[Trial, Any, BaseException | None]:
+    def attempt(key: tuple[str, int], stop: threading.Event) -> tuple[Any, BaseException | None]:
         trial, output, failure = _try(contest, apps[key[0]], *key, Observer(stop))
-        results.add(trial.key, trial.model_dump())
-        return trial, output, failure
+        results.add(trial.key, trial.model_dump(exclude={"score"}))
+        return (trial, output), failure
 
-    total, errors = len(contest.methods) * len(contest.cases), 0
-    patience = Patience(has_succeeded=len(waiting) < total)
-    bar = tqdm(desc=activity, total=total, initial=total - len(waiting), disable=None, leave=False)
-    with bar, closing(outcomes(attempt, waiting, concurrency, stop)) as arriving:
-        for trial, output, failure in arriving:
-            patience.note(failure)
-            if failure:
-                bar.set_postfix(errors=(errors := errors + 1), refresh=False)
-            bar.update()
-            yield trial, output
+    done = len(contest.methods) * len(contest.cases) - len(waiting)
+    return outcomes(attempt, waiting, concurrency, activity, done)
 
 
 def _try(

@@ -230,6 +230,8 @@ def test_async_apps_share_one_loop_and_have_their_tokens_counted(run):
         {"messages": [AIMessage("Hm."), AIMessage("SELECT 3")]},
         {"messages": [AIMessage("Done.")], "structured_response": Query(sql="SELECT 3")},
         ICATResult(answer="SELECT 3", text="Hm."),
+        {"messages": [AIMessage("Done.")], "sql": "SELECT 3"},
+        [AIMessage("Hm."), AIMessage("SELECT 3")],
         {"question": "Give 3", "text": "SELECT 3"},
         {"messages": [{"role": "assistant", "content": "SELECT 3"}]},
     ],

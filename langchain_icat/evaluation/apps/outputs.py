@@ -62,15 +62,9 @@ def _answer(output: Any, case: Case, wanted: Any) -> Any:
     if isinstance(output, Decomposition) and getattr(output, "structured_response", None) is None:
         return output.answer
     values = _plain(output)
-    if (
-        isinstance(values, Mapping)
-        and isinstance(wanted, Mapping)
-        and values.keys() == wanted.keys()
-    ):
-        return values
-    if read_turns(output):
-        return answer_text(output)
     if not isinstance(values, Mapping):
+        return answer_text(values) if read_turns(values) else values
+    if isinstance(wanted, Mapping) and values.keys() == wanted.keys():
         return values
     keys = list(case.outputs)
     if values.get("structured_response") is not None:
@@ -80,6 +74,8 @@ def _answer(output: Any, case: Case, wanted: Any) -> Any:
     if key := fields.first_key(values, [*keys, *_RESULT_KEYS]):
         last = values[key][-1:] if key == "messages" and read_turns(values[key]) else []
         return _answer(last[0] if last else values[key], case, wanted)
+    if read_turns(output):
+        return answer_text(output)
     # A chain may return its inputs too.
     new = [value for key, value in values.items() if key not in case.inputs]
     is_wrapped = len(new) == 1 and not isinstance(wanted, Mapping)
