@@ -39,6 +39,7 @@ class Comparison:
         forms = Forms.of(sample.forms[:size])
         rows = stacked(map(forms.row, sample.forms[:size]), len(forms.vocabulary)).toarray()
         self._forms = unit(rows - rows[self._firsts].mean(axis=0))
+        self._usual = self._forms[self._firsts].mean(axis=0)
 
     @property
     def outputs_differ(self) -> bool:
@@ -53,10 +54,8 @@ class Comparison:
         with progress_bar("Tuning", sum(len(asked) for _, asked in folds)) as bar:
             nearest_by_ftd = _ftd_search(sample.tokens)
             for pool, asked in folds:
-                readings, forms = (
-                    [sample.readings[i] for i in pool],
-                    [sample.forms[i] for i in pool],
-                )
+                readings = [sample.readings[i] for i in pool]
+                forms = [sample.forms[i] for i in pool]
                 space = fit_space(readings, forms, seed)
                 vectors = np.array(list(map(space.vector, readings, forms)))
                 lexical = BM25([sample.texts[i] for i in pool])
@@ -68,10 +67,14 @@ class Comparison:
                         "bm25": _best(pool, lexical.scores(sample.texts[i])),
                     }
                     for method, positions in selected.items():
-                        likeness = np.mean(self._forms[positions] @ self._forms[i])
-                        found[method].append(100 * float(likeness))
+                        found[method].append(self._likeness(i, positions))
                     bar.update()
         return found
+
+    def _likeness(self, asked: int, selected: Positions) -> float:
+        """Give no credit for the commonest form, which any selector finds by chance."""
+        cosine = np.mean(self._forms[selected] @ (self._forms[asked] - self._usual))
+        return 100 * float(cosine / max(1 - self._usual @ self._usual, 1e-6))
 
     def _folds(self) -> Iterator[tuple[Positions, Positions]]:
         """Yield a pool and the examples to ask it about, until enough have been asked."""
@@ -85,7 +88,7 @@ def estimate(values: list[float], confidence: float = 0.95) -> Score:
     """Return a mean with Student's interval."""
     mean, error = np.mean(values), np.std(values, ddof=1) / np.sqrt(len(values))
     margin = error * stdtrit(len(values) - 1, (1 + confidence) / 2)
-    return Score(*(round(float(x), 2) for x in (mean, mean - margin, min(mean + margin, 100))))
+    return Score(*(round(min(float(x), 100), 2) for x in (mean, mean - margin, mean + margin)))
 
 
 def _best(pool: Positions, scores: Floats | NDArray[np.float64]) -> Positions:

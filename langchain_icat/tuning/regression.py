@@ -35,6 +35,7 @@ def fit_space(
     predict = LinearMap.centred(
         np.concatenate([dense.T @ duals, sparse.T @ duals]),
         np.concatenate([dense.mean(axis=0), sparse.mean(axis=0)]),
+        targets.mean(axis=0),
     )
     common_meaning = np.mean([reading.meaning for reading in readings], axis=0)
     return Space(inputs, forms, predict, describe, common_meaning)

@@ -27,11 +27,11 @@ class LinearMap:
     offset: Floats
 
     @classmethod
-    def centred(cls, matrix: Floats, centre: Floats) -> "LinearMap":
-        """Return the map x ↦ (x − centre) · matrix."""
+    def centred(cls, matrix: Floats, centre: Floats, image: Floats | float = 0) -> "LinearMap":
+        """Return the map x ↦ (x − centre) · matrix + image."""
         scales = np.maximum(np.abs(matrix).max(axis=1, initial=0), 1e-12) / 127
         levels = np.rint(matrix / scales[:, None]).astype(np.int8)
-        return cls(levels, scales, -(centre * scales) @ levels)
+        return cls(levels, scales, image - (centre * scales) @ levels)
 
     @property
     def matrix(self) -> Floats:
