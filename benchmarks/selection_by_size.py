@@ -27,7 +27,7 @@ from langchain_icat.tuning.regression import fit_space
 from langchain_icat.tuning.report import NAMES
 
 # Each size, and the number of pools of that size that are drawn from each task.
-DRAWS = {10: 4, 20: 4, 30: 4, 50: 3, 100: 2, 300: 1}
+DRAWS = {10: 3, 20: 3, 30: 3, 50: 2, 100: 2}
 QUESTIONS = 100
 COSTED_SIZES = (1000, 10_000)
 

@@ -50,7 +50,7 @@ class Forms:
         """Weigh common terms a little above rare ones, which tell of a topic and not of a form."""
         counts = shared_terms(outputs)
         rarity = np.log1p(len(outputs) / np.array(list(counts.values()), dtype=np.float32))
-        return cls(list(counts), rarity**-0.25)
+        return cls(list(counts), (rarity**-0.25).astype(np.float32))
 
     def row(self, terms: Sequence[str]) -> tuple[NDArray[np.intp], Floats]:
         """Return the vector's columns and their values."""

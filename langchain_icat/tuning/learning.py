@@ -48,15 +48,15 @@ def tune(inputs: Sequence[str], outputs: Sequence[str], encode: Encode, *, seed:
 
     likenesses = comparison.likenesses(seed)
     scores = {method: estimate(values) for method, values in likenesses.items()}
-    # The last of equals wins: a fixed distance needs no tuning.
-    winner = max(reversed(scores), key=lambda method: scores[method].mean)
+    # Where all are perfect the first wins, for BM25 would fail on the first new wording.
+    winner = max(scores, key=lambda method: scores[method].mean)
     if estimate(likenesses[winner], _PAST_CHANCE).low <= 0:
         winner = _DEFAULT
         reason = "The outputs seem unrelated to the inputs: no method clearly beat chance"
     elif winner == "tuned":
-        reason = "Tuning did best on held-out examples"
+        reason = "Nothing beat tuning on held-out examples"
     else:
-        reason = f"Tuning did no better than {NAMES[winner]} on held-out examples"
+        reason = f"Tuning did less well than {NAMES[winner]} on held-out examples"
     reason += f", so {'the tuned distance' if winner == 'tuned' else NAMES[winner]} selects."
     report = TuningReport(winner, reason, scores, len(inputs), len(likenesses[winner]))
     space = fit_space(sample.readings, sample.forms, seed) if winner == "tuned" else None

@@ -35,7 +35,7 @@ class LinearMap:
 
     @property
     def matrix(self) -> Floats:
-        return self.levels * self.scales[:, None]
+        return np.asarray(self.levels * self.scales[:, None])
 
     def of_sparse(self, columns: NDArray[np.intp], values: Floats) -> Floats:
         """Map the vector that has `values` in `columns`, and zeros elsewhere."""

@@ -1,10 +1,15 @@
 """The selection benchmark's structure labels, scores and intervals."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from benchmarks.selection.scores import estimate
-from benchmarks.selection.tasks import operators, type_and_relations
+from benchmarks.selection.encoding import CachedEncoder
+from benchmarks.selection.scores import estimate, mean_over_tasks
+from benchmarks.selection.tasks import load_task, operators, type_and_relations
+from benchmarks.selection_quality import measure
+from tests.shared_files import shared_path
 
 
 @pytest.mark.parametrize(
@@ -35,3 +40,16 @@ def test_the_interval_of_a_fair_coin():
 def test_a_steady_lead_has_no_spread_when_paired():
     behind = np.array([0, 0.5] * 10)
     assert estimate((behind + 0.25) - behind) == (25, 25, 25)
+
+
+def test_each_task_weighs_the_same_in_the_mean():
+    assert mean_over_tasks([[1] * 300, [0] * 10]) == (50, 50, 50)
+
+
+def test_the_benchmark_runs_through_the_real_selectors():
+    task = load_task("GeoQuery", shared_path("data"))
+    small = replace(task, pool=task.pool[:100], reported=task.reported[:30])
+    scores, report = measure(small, CachedEncoder())
+    means = {name: np.mean(each) for name, each in scores.items()}
+    assert report.winner == "tuned"
+    assert means["Random"] < means["KNN"] < means["Tuned"] <= means["Best possible"]

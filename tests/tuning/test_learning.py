@@ -8,11 +8,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.selection.tasks import load_task
 from langchain_icat.tuning import sample
 from langchain_icat.tuning.learning import FEWEST_EXAMPLES, tune
+from langchain_icat.tuning.regression import fit_space
+from langchain_icat.tuning.report import TuningReport
 from langchain_icat.tuning.result import Tuning
-from tests.shared_files import shared_path
 from tests.tuning.support import QUERIES, WORDS, encode, nearest, nonsense, pool
 
 LABELS = {
@@ -36,25 +36,15 @@ def test_it_learns_the_word_that_decides_the_output(kind):
     assert np.mean(chosen % 4 == np.arange(40)[:, None] % 4) > 0.9
 
 
-def test_it_beats_the_fixed_distances_on_real_queries(encoder):
-    task = load_task("GeoQuery", shared_path("data"))
-    cases, asked = task.pool[:200], task.pool[200:300]
-    inputs, outputs = [case.question for case in cases], [case.answer for case in cases]
-    questions = [case.question for case in asked]
-    encoded = dict(zip(inputs + questions, encoder.encode_layers(inputs + questions), strict=True))
-    tuning = tune(inputs, outputs, lambda texts: [encoded[text] for text in texts])
-
-    def hit_rate(examples, wanted):
-        best = (wanted @ examples.T).argmax(axis=1)
-        return np.mean(
-            [cases[i].structure == q.structure for i, q in zip(best, asked, strict=True)]
-        )
-
-    tokens = list(encoded.values())
-    means = np.array([each[:, -1].mean(axis=0) for each in tokens])
-    means /= np.linalg.norm(means, axis=1, keepdims=True)
-    vectors = tuning.vectors(list(encoded), tokens, outputs + [""] * len(asked))
-    assert hit_rate(vectors[:200], vectors[200:]) > hit_rate(means[:200], means[200:]) + 0.15
+def test_a_rare_label_is_not_chosen_on_a_weak_sign():
+    # One in ten is rare, all among those that open with "sort", of which they are the fewer.
+    inputs, _ = pool(400)
+    outputs = ["rare" if n % 4 == 2 and n % 10 < 3 else "usual" for n in range(400)]
+    drawn = sample.draw_sample(list(zip(inputs, outputs, strict=True)), encode, seed=0)
+    tuning = Tuning(TuningReport("tuned", "", {}, 400, 0), fit_space(drawn.readings, drawn.forms))
+    questions = pool(200, seed=1)[0]
+    chosen = np.array(outputs)[nearest(tuning, inputs, outputs, questions)]
+    assert np.mean(chosen == "rare") < 0.15
 
 
 def test_examples_of_a_new_kind_are_found_without_tuning_again():
@@ -77,6 +67,7 @@ def test_examples_of_a_new_kind_are_found_without_tuning_again():
         (pool(60)[0], [str(1000 + 7 * n) for n in range(60)], "all alike"),
         (pool(60)[0], nonsense(60, 8, seed=1), "unrelated"),
         (pool(60)[0], random.Random(0).choices("abc", k=60), "unrelated"),
+        (pool(100)[0], random.Random(0).choices("ab", [9, 1], k=100), "unrelated"),
         (["the same question"] * 60, pool(60)[1], "near-duplicates"),
     ],
 )
@@ -88,13 +79,20 @@ def test_a_pool_that_teaches_nothing_is_left_to_ftd(inputs, outputs, cause):
         tuning.vectors(["a"], encode(["a"]))
 
 
-def test_the_best_fixed_distance_selects_when_tuning_does_no_better():
+def test_tuning_selects_where_every_method_is_perfect():
+    inputs = [f"{verb} {verb}s {verb}ing {word}" for verb in QUERIES for word in WORDS[:10]]
+    tuning = tune(inputs, [text.split()[0] for text in inputs], encode)
+    assert tuning.report.scores["bm25"].mean == tuning.report.scores["tuned"].mean == 100
+    assert tuning.method == "tuned"
+
+
+def test_the_best_fixed_distance_selects_when_tuning_does_less_well():
     # Each output repeats its input's rare words, which a blind encoder hides from FTD and KNN.
     draw = np.random.default_rng(0)
     inputs = [" ".join(draw.choice(WORDS[:400], 5).tolist()) for _ in range(100)]
     tuning = tune(inputs, inputs, lambda texts: encode(nonsense(len(texts), 5, seed=1)))
     assert tuning.method == "bm25"
-    assert "no better than BM25" in tuning.reason
+    assert "less well than BM25" in tuning.reason
 
 
 @pytest.mark.parametrize(
