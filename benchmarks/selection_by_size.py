@@ -26,8 +26,8 @@ from langchain_icat.tuning.reading import Reading
 from langchain_icat.tuning.regression import fit_space
 from langchain_icat.tuning.report import NAMES
 
-# Each size, and the number of pools of that size that are drawn from each task.
-DRAWS = {10: 3, 20: 3, 30: 3, 50: 2, 100: 2}
+# Each size, and the number of pools of that size that are cut from a task's first 300.
+DRAWS = {10: 3, 20: 3, 30: 3, 50: 2, 100: 2, 300: 1}
 QUESTIONS = 100
 COSTED_SIZES = (1000, 10_000)
 

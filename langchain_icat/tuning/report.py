@@ -45,9 +45,10 @@ class TuningReport:
         ]
         return "\n".join(
             [
-                f"{self.held_out:,} of {self.examples:,} examples were held out. How alike is the "
-                "output of each to those",
-                "of the six examples selected for it? 0 is chance, and 100 the same form.",
+                f"{self.held_out:,} examples were held out in turn, from a pool of "
+                f"{self.examples:,}.",
+                "The score is how alike their outputs are to those of the examples selected for",
+                "them: 0 is chance, and 100 the same form.",
                 "",
                 f"{'Method':<8}{'Score':>6}  {'95% interval':>14}",
                 *rows,
