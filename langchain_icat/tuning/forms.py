@@ -18,6 +18,7 @@ from langchain_icat.tuning.terms import (
 
 # The weight of each of the views that `form_terms` takes, in its order.
 _VIEW_WEIGHTS = np.array([1, 1, 0.5, 0.5, 0.4, 0.1])
+_SPELLING_VIEWS = "05"
 
 
 def form_terms(text: str, output: str) -> list[str]:
@@ -51,6 +52,11 @@ class Forms:
         counts = shared_terms(outputs)
         rarity = np.log1p(len(outputs) / np.array(list(counts.values()), dtype=np.float32))
         return cls(list(counts), (rarity**-0.25).astype(np.float32))
+
+    def knows(self, terms: Sequence[str]) -> bool:
+        """Whether every word, sign and number of an output was learned from."""
+        own = {term for term in terms if term[0] in _SPELLING_VIEWS}
+        return len(self.vocabulary.columns(own)) == len(own)
 
     def row(self, terms: Sequence[str]) -> tuple[NDArray[np.intp], Floats]:
         """Return the vector's columns and their values."""

@@ -61,6 +61,9 @@ class Tuning:
         known = [""] * len(texts) if outputs is None else outputs
         for row, text, tokens, output in zip(rows, texts, encoded, known, strict=True):
             terms = form_terms(text, output) if output.strip() else []
+            if self.outputs_are_labels and not self.space.forms.knows(terms):
+                # What a new label shares with the old ones, such as its JSON keys, would mislead.
+                terms = []
             row[:] = self.space.vector(Reading.of(text, tokens), terms)
         return rows
 

@@ -39,9 +39,8 @@ class LinearMap:
 
     def of_sparse(self, columns: NDArray[np.intp], values: Floats) -> Floats:
         """Map the vector that has `values` in `columns`, and zeros elsewhere."""
-        return (values * self.scales[columns]) @ self.levels[columns].astype(
-            np.float32
-        ) + self.offset
+        rows = self.levels[columns].astype(np.float32)
+        return np.asarray((values * self.scales[columns]) @ rows + self.offset)
 
 
 @dataclass(frozen=True, eq=False)

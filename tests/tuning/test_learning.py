@@ -47,6 +47,17 @@ def test_a_rare_label_is_not_chosen_on_a_weak_sign():
     assert np.mean(chosen == "rare") < 0.15
 
 
+@pytest.mark.parametrize(("kind", "new"), [("numbers", "7"), ("numbers in JSON", '{"label": 7}')])
+def test_a_new_label_is_placed_by_its_input_alone(kind, new):
+    inputs, outputs = pool(40, outputs=LABELS[kind])
+    texts = ["ship my parcel"] * 3
+    unlabelled, with_new, with_old = tune(inputs, outputs, encode).vectors(
+        texts, encode(texts), ["", new, outputs[0]]
+    )
+    assert np.array_equal(with_new, unlabelled)
+    assert not np.allclose(with_old, unlabelled)
+
+
 def test_examples_of_a_new_kind_are_found_without_tuning_again():
     inputs, outputs = pool(80)
     tuning = tune(inputs, outputs, encode)
