@@ -37,4 +37,4 @@ class _Commands(click.Group):
 @click.version_option(package_name="langchain-icat")
 @click.option("--traceback", is_flag=True, help="Show the whole traceback of an error.")
 def main(traceback: bool) -> None:
-    """Answer complex questions with worked examples chosen by Fréchet Term Distance."""
+    """Select few-shot examples, answer questions with them, and measure what they gain."""
