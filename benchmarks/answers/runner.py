@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 from tqdm import tqdm
 
 from benchmarks.answers.llama import Llama
-from langchain_icat.environment.cache_folder import cache_folder
+from langchain_icat.environment import cache_folder
 
 MODELS = {size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")}
 _END_OF_TURN = "<|im_end|>"

@@ -85,7 +85,7 @@ def bootstrap(
 
 
 def _cached_folder(teacher: Any) -> str:
-    from langchain_icat.environment.cache_folder import cache_folder
+    from langchain_icat.environment import cache_folder
     from langchain_icat.journal.model_settings import described
     from langchain_icat.journal.saved_values import digest
 

@@ -4,8 +4,7 @@ from pathlib import Path
 
 from langchain_icat.datasets.catalog import STARTER, DataSet
 from langchain_icat.datasets.errors import DataError
-from langchain_icat.environment.cache_folder import cache_folder
-from langchain_icat.environment.progress import progress_bar
+from langchain_icat.environment import cache_folder, progress_bar
 
 _TIMEOUT_SECONDS = 30
 

@@ -11,7 +11,7 @@ import transformers
 from langchain_icat.encoders.checkpoint import Checkpoint
 from langchain_icat.encoders.onednn_layers import use_onednn
 from langchain_icat.encoders.parts import Tokenizer
-from langchain_icat.environment.locks import ProcessLock
+from langchain_icat.environment import ProcessLock
 
 T = TypeVar("T")
 # For models that state no window, such as T5.

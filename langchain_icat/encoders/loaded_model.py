@@ -14,8 +14,7 @@ from safetensors import safe_open
 from langchain_icat.encoders.checkpoint import Checkpoint, first_line
 from langchain_icat.encoders.parts import Network, Tokenizer
 from langchain_icat.encoders.plain_bert import bert_network, bert_tokenizer
-from langchain_icat.environment.autocast import without_autocast
-from langchain_icat.environment.locks import ProcessLock
+from langchain_icat.environment import ProcessLock, without_autocast
 
 # Tokens in one pass: on a CPU, larger batches fall out of cache and run slower.
 _CPU_BATCH_TOKENS = 512

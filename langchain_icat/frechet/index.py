@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from langchain_icat.environment.autocast import without_autocast
+from langchain_icat.environment import without_autocast
 from langchain_icat.frechet.packed import PackedGaussian
 
 # On a CPU a block's products should stay in cache; on a GPU few, large kernels are best.

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from langchain_icat.environment.autocast import without_autocast
+from langchain_icat.environment import without_autocast
 from langchain_icat.frechet.index import COARSE_ZERO, ROW_MULTIPLE
 
 # So many rows, widened to float32, are still in the CPU's cache when they are multiplied.

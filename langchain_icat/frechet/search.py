@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from langchain_icat.environment.autocast import without_autocast
+from langchain_icat.environment import without_autocast
 from langchain_icat.frechet.bounds import Bounds, exact_overlaps
 from langchain_icat.frechet.index import FrechetIndex
 from langchain_icat.frechet.packed import PackedGaussian

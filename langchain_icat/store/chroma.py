@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from langchain_icat.encoders.transformer import TokenEncoder
-from langchain_icat.environment.cache_folder import cache_folder
+from langchain_icat.environment import cache_folder
 from langchain_icat.store.access.connection import Connection
 from langchain_icat.store.access.folder import open_folder
 from langchain_icat.store.access.server import connect, is_address

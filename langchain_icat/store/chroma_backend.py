@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from langchain_icat.encoders.transformer import TokenEncoder
-from langchain_icat.environment.progress import progress_bar
+from langchain_icat.environment import progress_bar
 from langchain_icat.frechet.packed import PackedGaussian
 from langchain_icat.store import row_format
 from langchain_icat.store.access.chroma_errors import MissingCollectionError

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from langchain_icat.encoders.transformer import TokenEncoder
-from langchain_icat.environment.progress import progress_bar
+from langchain_icat.environment import progress_bar
 from langchain_icat.frechet.packed import PackedGaussian
 from langchain_icat.store.entries import Entry
 

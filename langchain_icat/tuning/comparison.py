@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from langchain_icat.environment.progress import progress_bar
+from langchain_icat.environment import progress_bar
 from langchain_icat.tuning.bm25 import BM25
 from langchain_icat.tuning.forms import Forms
 from langchain_icat.tuning.near_duplicates import duplicate_groups

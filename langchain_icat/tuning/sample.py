@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from langchain_icat.environment.progress import progress_bar
+from langchain_icat.environment import progress_bar
 from langchain_icat.tuning.forms import form_terms
 from langchain_icat.tuning.reading import Reading
 from langchain_icat.tuning.terms import Floats, abridged

@@ -17,10 +17,10 @@ FORKING = """
 import os, signal, sys, torch
 from langchain_icat import FTDExampleSelector, load_examples
 from langchain_icat.encoders import loaded_model
-from langchain_icat.environment import openmp
+from langchain_icat import environment
 
 if sys.argv[1] == "cannot pause":
-    openmp._pause = lambda: None
+    environment._pause = lambda: None
 torch.set_num_threads(2)
 selector = FTDExampleSelector.from_examples(load_examples("starter")[:20])
 select = lambda: selector.select_examples({"question": "Who wrote Emma?"})
@@ -37,10 +37,10 @@ assert select() == before and torch.get_num_threads() == 2
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.parametrize("openmp", ["as it is", "cannot pause"])
-def test_a_child_selects_after_its_parent_has_and_neither_imports_transformers(openmp):
+@pytest.mark.parametrize("environment", ["as it is", "cannot pause"])
+def test_a_child_selects_after_its_parent_has_and_neither_imports_transformers(environment):
     threads = {"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
-    subprocess.run([sys.executable, "-c", FORKING, openmp], check=True, env=os.environ | threads)
+    subprocess.run([sys.executable, "-c", FORKING, environment], check=True, env=os.environ | threads)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from langchain_icat.environment.locks import ProcessLock
+from langchain_icat.environment import ProcessLock
 from langchain_icat.store.access.chroma_files import DATABASE
 from langchain_icat.store.access.private_copy import PrivateCopy, is_at_rest
 from langchain_icat.store.access.side_process import SideProcess, Turn, serve

@@ -1,1 +1,0 @@
-"""What the package takes from the machine and the process: a cache folder, a terminal, torch."""
