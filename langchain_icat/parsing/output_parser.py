@@ -7,8 +7,9 @@ from langchain_core.output_parsers import BaseTransformOutputParser
 from langchain_core.outputs import Generation
 
 from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
-from langchain_icat.parsing.streaming import ReplyStream
-from langchain_icat.parsing.whole_reply import parse_reply
+from langchain_icat.parsing.streaming import ReplyStream as ReplyStream
+from langchain_icat.parsing.whole_reply import parse_reply as parse_reply
+from langchain_icat.parsing.whole_reply import read_reply as read_reply
 from langchain_icat.records import Decomposition
 
 

@@ -1,7 +1,10 @@
 """Read a reply while it arrives."""
 
+from langchain_core.messages import BaseMessage
+
 from langchain_icat.examples.marked_answer import FINAL_MARKER
 from langchain_icat.parsing.grammar import read_partial
+from langchain_icat.parsing.messages import TextBlocks
 from langchain_icat.parsing.outline import Outline
 from langchain_icat.parsing.reply_errors import MAX_REPLY_CHARACTERS, oversized_reply_error
 from langchain_icat.parsing.thoughts import visible_text
@@ -20,14 +23,21 @@ class ReplyStream:
     def __init__(self) -> None:
         self._chunks: list[str] = []
         self._size = 0
+        self._blocks = TextBlocks()
         self._read = ""
         self._outline = Outline()
         self._line_count = 0
         self._next_report_size = 0.0
         self._reported = Decomposition()
 
-    def feed(self, chunk: str) -> Decomposition | None:
+    @property
+    def text(self) -> str:
+        """The reply so far."""
+        return "".join(self._chunks)
+
+    def feed(self, chunk: str | BaseMessage) -> Decomposition | None:
         """Return the result so far if `chunk` completes a line that changes it, else `None`."""
+        chunk = chunk if isinstance(chunk, str) else self._blocks.read(chunk)
         self._chunks.append(chunk)
         self._size += len(chunk)
         if self._size > MAX_REPLY_CHARACTERS:
