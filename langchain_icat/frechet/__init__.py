@@ -1,4 +1,1 @@
-"""Fréchet Term Distance: the formula, and an exact search for the nearest examples.
-
-Only `distance` and `packed` import without torch.
-"""
+"""Fréchet Term Distance, and an exact search by it. Only `gaussian` imports without torch."""

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from langchain_icat.environment import without_autocast
-from langchain_icat.frechet.packed import PackedGaussian
+from langchain_icat.frechet.gaussian import PackedGaussian
 
 # On a CPU a block's products should stay in cache; on a GPU few, large kernels are best.
 _CPU_BLOCK_ROWS = 16_384

@@ -10,7 +10,7 @@ import torch
 
 from langchain_icat import FTDExampleSelector, KNNExampleSelector, TransformerEncoder
 from langchain_icat.encoders import onednn_layers
-from langchain_icat.frechet import bounds, kernels
+from langchain_icat.frechet import search
 from tests.encoders import tiny_models
 
 FORKING = """
@@ -37,10 +37,10 @@ assert select() == before and torch.get_num_threads() == 2
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.parametrize("environment", ["as it is", "cannot pause"])
-def test_a_child_selects_after_its_parent_has_and_neither_imports_transformers(environment):
+@pytest.mark.parametrize("openmp", ["as it is", "cannot pause"])
+def test_a_child_selects_after_its_parent_has_and_neither_imports_transformers(openmp):
     threads = {"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
-    subprocess.run([sys.executable, "-c", FORKING, environment], check=True, env=os.environ | threads)
+    subprocess.run([sys.executable, "-c", FORKING, openmp], check=True, env=os.environ | threads)
 
 
 @contextmanager
@@ -54,7 +54,7 @@ def float64_by_default():
 
 @pytest.mark.parametrize("state", [float64_by_default, lambda: torch.autocast("cpu")])
 @pytest.mark.parametrize("kind", ["BertModel", "MPNetModel"])
-@pytest.mark.parametrize("kernel", [None, kernels.FloatKernel])
+@pytest.mark.parametrize("kernel", [None, search.FloatKernel])
 def test_torchs_defaults_change_no_selection(tmp_path, monkeypatch, state, kind, kernel):
     def selections(folder):
         examples = [{"question": f"who is {a}{b} {b}"} for a in "abcdefgh" for b in "stuvwxyz"]
@@ -65,10 +65,10 @@ def test_torchs_defaults_change_no_selection(tmp_path, monkeypatch, state, kind,
     for name in ("usual", "other"):
         tiny_models.save(tmp_path / name, kind)
     if kernel:
-        monkeypatch.setattr(bounds, "best_kernel", lambda _: kernel)
+        monkeypatch.setattr(search, "best_kernel", lambda _: kernel)
     expected = list(selections(tmp_path / "usual"))
-    usable = onednn_layers._works(), [kernels.works(each) for each in kernels.KERNELS]
+    usable = onednn_layers._works(), [search.works(each) for each in search.KERNELS]
     onednn_layers._works.cache_clear()
     with state():
         assert list(selections(tmp_path / "other")) == expected
-        assert (onednn_layers._works(), list(map(kernels.works, kernels.KERNELS))) == usable
+        assert (onednn_layers._works(), list(map(search.works, search.KERNELS))) == usable

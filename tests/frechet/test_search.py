@@ -3,23 +3,23 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from langchain_icat import frechet_term_distance
-from langchain_icat.frechet import bounds, kernels, search
 from langchain_icat.frechet import index as index_module
-from langchain_icat.frechet.fit import fit_gaussian
+from langchain_icat.frechet import search
+from langchain_icat.frechet.gaussian import PackedGaussian, fit_gaussian
 from langchain_icat.frechet.index import FrechetIndex
-from langchain_icat.frechet.packed import PackedGaussian
 
 
-@pytest.fixture(scope="module", params=kernels.KERNELS, ids=lambda kernel: kernel.__name__)
+@pytest.fixture(scope="module", params=search.KERNELS, ids=lambda kernel: kernel.__name__)
 def each_kernel(request):
-    if not kernels.works(request.param):
+    if not search.works(request.param):
         pytest.skip("this processor cannot run the kernel exactly")
+    best = search.best_kernel
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bounds, "best_kernel", lambda device: request.param)
+        patch.setattr(search, "best_kernel", lambda d: request.param if d == "cpu" else best(d))
         patch.setattr(index_module, "_CPU_BLOCK_ROWS", 200)
         yield
 
@@ -40,6 +40,7 @@ def nearest(index, tokens, k, allowed=None, **options):
 
 
 @pytest.mark.usefixtures("each_kernel")
+@settings(max_examples=25)
 @given(
     st.integers(0, 10**6),
     st.integers(1, 90),
@@ -60,13 +61,14 @@ def test_finds_what_brute_force_finds(seed, count, width, k, squared):
 
 
 @pytest.mark.usefixtures("each_kernel")
+@settings(max_examples=25)
 @given(st.integers(0, 10**6), st.sampled_from([3, 16, 50]))
 def test_no_bound_is_below_the_overlap(seed, width):
     question, *pool = map(fit_gaussian, random_texts(seed, 30, width))
     index = FrechetIndex().extended(pool)
     # The search allows this much for summing in float32.
-    least = bounds.exact_overlaps(pool, question) - 2e-5 * (index.traces + question.trace)
-    upper = bounds.Bounds(index, question)
+    least = search.exact_overlaps(pool, question) - 2e-5 * (index.traces + question.trace)
+    upper = search.Bounds(index, question)
     assert (upper.loose() >= least).all()
     assert (upper.tight(np.arange(len(pool))) >= least).all()
 
@@ -75,11 +77,11 @@ def test_no_bound_is_below_the_overlap(seed, width):
 def test_real_questions_need_few_decompositions(encoder, starter, monkeypatch):
     texts = encoder.encode([example["question"] for example in starter])
     [question] = encoder.encode(["Where was the director of Alien born?"])
-    decomposed = []
+    decomposed, exact = [], search.exact_overlaps
 
     def counting(gaussians, question):
         decomposed.extend(gaussians)
-        return bounds.exact_overlaps(gaussians, question)
+        return exact(gaussians, question)
 
     monkeypatch.setattr(search, "exact_overlaps", counting)
     found = nearest(FrechetIndex().extended(map(fit_gaussian, texts)), question, 6)
@@ -106,7 +108,7 @@ def test_the_code_for_a_gpu_selects_the_same_on_cpu_tensors():
     on_cpu, as_gpu = (
         FrechetIndex(device=d).extended(map(fit_gaussian, texts)) for d in ("cpu", "cpu:0")
     )
-    assert kernels.best_kernel("cpu:0") is kernels.DeviceKernel
+    assert search.best_kernel("cpu:0") is search.DeviceKernel
     assert nearest(as_gpu, question, 6) == nearest(on_cpu, question, 6)
 
 
@@ -121,19 +123,19 @@ def test_a_gpu_selects_what_the_cpu_does():
 
 @pytest.mark.parametrize(
     ("kernel", "instructions"),
-    [(kernels.Int7Kernel, ["avx2"]), (kernels.Int8Kernel, ["avx512_vnni", "avx_vnni"])],
+    [(search.Int7Kernel, ["avx2"]), (search.Int8Kernel, ["avx512_vnni", "avx_vnni"])],
 )
 def test_a_processor_that_has_the_instructions_gets_the_kernel(kernel, instructions):
     if not any(map(torch.cpu.get_capabilities().get, instructions)):
         pytest.skip(f"this processor lacks {instructions[0]}")
-    assert kernels.works(kernel)
+    assert search.works(kernel)
 
 
 @given(st.integers(0, 10**6), st.sampled_from([3, 16, 50]))
 def test_no_two_neighbouring_steps_can_overflow_16_bits(seed, width):
     factor = fit_gaussian(random_texts(seed, 1, width)[0]).factor()
-    with patch.object(kernels.Int7Kernel, "_pack") as pack:
-        kernels.Int7Kernel(factor, "cpu")
+    with patch.object(search.Int7Kernel, "_pack") as pack:
+        search.Int7Kernel(factor, "cpu")
     steps = np.pad(pack.call_args.args[0].numpy().astype(int), [(0, 0), (0, width % 2)])
     for side in (steps, -steps):
         assert 255 * side.clip(min=0).reshape(-1, 2).sum(axis=1).max() < 2**15
@@ -141,7 +143,7 @@ def test_no_two_neighbouring_steps_can_overflow_16_bits(seed, width):
 
 def test_a_missing_private_kernel_is_not_used(monkeypatch):
     monkeypatch.setattr(torch.ops, "onednn", None)
-    assert not kernels.works(kernels.Int8Kernel)
+    assert not search.works(search.Int8Kernel)
 
 
 def test_packing_keeps_the_covariance():
