@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from langchain_icat.examples.fields import is_metadata, is_tag, nested_inputs, nested_outputs
-from langchain_icat.examples.record import Example, read_example
+from langchain_icat.examples.keys import TAG_KEYS, is_identifier, nested_inputs
+from langchain_icat.examples.layout import Example, Layout, nested_outputs
 from langchain_icat.examples.reply_format import render_reply
 from langchain_icat.examples.turns import ASSISTANT, USER, read_turns, transcript
-from langchain_icat.examples.values import json_text
+from langchain_icat.examples.values import choices_text, json_text
 
 
 def render_question(question: str, context: str = "", choices: str = "") -> str:
@@ -20,7 +20,7 @@ def render_question(question: str, context: str = "", choices: str = "") -> str:
 
 def example_turns(example: Example) -> tuple[str, str]:
     """Return what the user asks in an example, and the reply to imitate."""
-    asked = render_question(example.input, example.context, example.choices)
+    asked = render_question(example.input, example.context, choices_text(example.choices))
     return asked, render_reply(example.reasoning, example.output)
 
 
@@ -30,7 +30,7 @@ def render_example(example: Mapping[str, Any]) -> str:
     Messages become a transcript, with each tool call and its result.
     """
     if "question" in example and "answer" in example and example.keys() & {"reasoning", "steps"}:
-        return "\n".join(example_turns(read_example(example)))
+        return "\n".join(example_turns(Layout().read(example)))
     inputs = nested_inputs(example)
     items = [*inputs.items(), *nested_outputs(example).items()] if inputs else [*example.items()]
     chats = [read_turns(value) for _, value in items]
@@ -42,11 +42,7 @@ def render_example(example: Mapping[str, Any]) -> str:
             # Of several replies, only the key says which is the good one.
             is_rival = replies > 1 and ASSISTANT in who and not (inputs and USER in who)
             lines.append(f"{key}:\n{transcript(turns)}" if is_rival else transcript(turns))
-        elif (
-            not (any(chats) and is_metadata(key))
-            or key == "system"
-            or (is_tag(key) and not replies)
-        ):
+        elif not (any(chats) and (is_identifier(key) or (key in TAG_KEYS and replies))):
             lines.append(f"{key}: {json_text(value)}")
     # An agent's outputs begin with its inputs.
     return "\n".join(a for a, b in pairwise([*lines, ""]) if not b.startswith(f"{a}\n"))

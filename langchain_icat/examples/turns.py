@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 from langchain_core.prompt_values import PromptValue
-
-from langchain_icat.examples.values import json_text
+from pydantic import BaseModel
 
 USER, ASSISTANT, SYSTEM, TOOL = "User", "Assistant", "System", "Tool"
 _SPEAKERS = {
@@ -25,33 +24,65 @@ _BODIES = ("content", "parts", "output", "value")
 # A content block is named by its type or, by Gemini and Bedrock, by its one key.
 _CALLS = ("tool_use", "tool_call", "function_call", "functionCall", "toolUse")
 _RESULTS = ("tool_result", "function_response", "functionResponse", "toolResult")
+# Where a graph's state, a provider's response or LangChain's `LLMResult` keeps its messages.
+_ENVELOPES = ("messages", "message", "output", "content")
+_ALTERNATIVES = ("choices", "candidates", "generations")
 
 
 class Turn(NamedTuple):
-    """One thing said. A call is a turn of the assistant, whose text is `name(arguments)`."""
+    """One thing said.
+
+    Attributes:
+        is_call: Whether the assistant calls a tool. The text is then `name(arguments)`.
+        is_bad: Whether fine-tuning data gives it the weight 0, as a reply not to imitate.
+    """
 
     speaker: str
     text: str
     is_call: bool = False
+    is_bad: bool = False
 
 
 def read_turns(value: object) -> list[Turn]:
     """Return the turns of a message or a list of them, and none for any other value.
 
-    It reads LangChain's messages, also dumped, `(role, text)` pairs, and the dicts of OpenAI,
-    Anthropic, Gemini, Bedrock and ShareGPT.
+    It reads LangChain's messages, also dumped, `(role, text)` pairs, and the messages and whole
+    responses of OpenAI, Anthropic, Gemini, Bedrock and ShareGPT.
     """
-    if isinstance(value, str | None):
+    if isinstance(value, str | int | float | None):
         return []
-    messages = [_message_fields(each) for each in _listed(value)]
+    messages = [_message_fields(each) for each in listed_messages(value)]
     if None in messages:
         return []
-    return [turn for fields in messages if fields for turn in _turns(fields)]
+    return [
+        turn._replace(is_bad=fields.get("weight") == 0)
+        for fields in filter(None, messages)
+        for turn in _turns(fields)
+    ]
+
+
+def listed_messages(value: object) -> Sequence[Any]:
+    """Return a conversation's messages, out of whatever holds them. Other data stays as it is."""
+    if isinstance(value, PromptValue):
+        return value.to_messages()
+    if isinstance(value, BaseModel) and not isinstance(value, BaseMessage):
+        value = dict(value)
+    if isinstance(value, Mapping) and _message_fields(value) is None:
+        firsts = [value[key][:1] for key in _ALTERNATIVES if isinstance(value.get(key), list)]
+        for inner in (*(first[0] for first in firsts if first), *map(value.get, _ENVELOPES)):
+            if any(map(_message_fields, messages := listed_messages(inner))):
+                return messages
+    if not isinstance(value, list | tuple):
+        return [value]
+    # A trace of a model's call holds a batch of one conversation.
+    if len(value) == 1 and _message_fields(value[0]) is None:
+        return inner if any(map(_message_fields, inner := listed_messages(value[0]))) else value
+    return value
 
 
 def unread_message(value: object, *, is_chat: bool) -> object:
     """Return the item that keeps a chat, or a list that holds messages, from being read."""
-    listed = _listed(value) if isinstance(value, list | tuple) else []
+    listed = listed_messages(value) if isinstance(value, list | tuple) else []
     strays = [each for each in listed if _message_fields(each) is None]
     is_meant = len(strays) < len(listed) or (
         is_chat and all(isinstance(e, Mapping) for e in strays)
@@ -73,6 +104,22 @@ def split_at_question(turns: Sequence[Turn]) -> tuple[Sequence[Turn], str, Seque
     return turns[: asked[-1]], turns[asked[-1]].text, turns[asked[-1] + 1 :]
 
 
+def split_at_reply(turns: Sequence[Turn]) -> tuple[Sequence[Turn], str]:
+    """Return the work that leads to the assistant's last words or calls, and those."""
+    turns = [turn for turn in turns if not turn.is_bad]
+    end = max((n for n, turn in enumerate(turns, 1) if turn.speaker == ASSISTANT), default=0)
+    start = max(end - 1, 0)
+    while start and turns[start].is_call and turns[start - 1].is_call:
+        start -= 1
+    return turns[:start], "\n".join(turn.text for turn in turns[start:end])
+
+
+def last_reply(value: object) -> str | None:
+    """Return the last reply or tool calls in a value, or `None` if it holds no assistant's."""
+    after = split_at_question(read_turns(value))[2]
+    return split_at_reply(after)[1] if any(turn.speaker == ASSISTANT for turn in after) else None
+
+
 def transcript(turns: Sequence[Turn]) -> str:
     """Return a line for each turn, which names who speaks."""
     return "\n".join(
@@ -80,24 +127,13 @@ def transcript(turns: Sequence[Turn]) -> str:
     )
 
 
-def _listed(value: object) -> Sequence[object]:
-    if isinstance(value, PromptValue):
-        return value.to_messages()
-    if isinstance(value, Mapping) and "messages" in value:
-        value = value["messages"]
-    if not isinstance(value, list | tuple):
-        return [value]
-    # A trace of a model's call holds a batch of one conversation.
-    is_batch = len(value) == 1 and isinstance(value[0], list) and not is_role_and_text(value[0])
-    return value[0] if is_batch else value
-
-
 def _message_fields(message: object) -> dict[str, Any] | None:
     """Return a message's fields with its `role` in lower case, or `None` if it is not one."""
-    if isinstance(message, BaseMessage):
-        message = vars(message)
+    if isinstance(message, BaseModel):
+        message = vars(message) if isinstance(message, BaseMessage) else message.model_dump()
     elif isinstance(message, list | tuple) and len(message) == 2:
-        if message[0] not in _PAIR_ROLES or not isinstance(message[1], str | list):
+        is_role = isinstance(message[0], str) and message[0] in _PAIR_ROLES
+        if not (is_role and isinstance(message[1], str | list)):
             return None
         message = {"role": message[0], "content": message[1]}
     if not isinstance(message, Mapping):
@@ -123,7 +159,7 @@ def _turns(fields: Mapping[str, Any]) -> list[Turn]:
         return [Turn(ASSISTANT, _call_text(content or fields), is_call=True)]
     if _SPEAKERS[role] == TOOL:
         return [_result(content)]
-    said, results, calls = "", [], []
+    texts, results, calls = [], [], []
     for block in content if isinstance(content, list) else [content]:
         kind, inner = _kind(block)
         if kind in _RESULTS:
@@ -131,12 +167,16 @@ def _turns(fields: Mapping[str, Any]) -> list[Turn]:
         elif kind in _CALLS:
             calls.append(inner)
         elif kind.endswith("text"):
-            said += _block_text(block)
+            if isinstance(block, Mapping) and block.get("phase") == "commentary":
+                continue
+            texts.append(_block_text(block))
         elif block is not None and not isinstance(content, list):
-            said += json_text(block)
+            texts.append(_as_json(block))
     # A provider's blocks repeat the calls that LangChain has already listed.
     calls = fields.get("tool_calls") or fields.get("function_call") or calls
-    called = [Turn(ASSISTANT, _call_text(call), is_call=True) for call in _listed(calls)]
+    listed = calls if isinstance(calls, list) else [calls]
+    called = [Turn(ASSISTANT, _call_text(call), is_call=True) for call in listed]
+    said = "\n".join(filter(None, texts))
     spoken = [Turn(_SPEAKERS[role], said)] if said or not (results or called) else []
     return [*results, *spoken, *called]
 
@@ -152,8 +192,8 @@ def _kind(block: object) -> tuple[str, Any]:
 
 def _result(content: object) -> Turn:
     if isinstance(content, list) and all(map(_block_text, content)):
-        return Turn(TOOL, "".join(map(_block_text, content)))
-    return Turn(TOOL, json_text(content))
+        return Turn(TOOL, "\n".join(map(_block_text, content)))
+    return Turn(TOOL, _as_json(content))
 
 
 def _block_text(block: object) -> str:
@@ -166,12 +206,16 @@ def _call_text(call: Any) -> str:
     if isinstance(call, Mapping) and isinstance(call.get("function"), Mapping):
         call = call["function"]
     if not isinstance(call, Mapping) or "name" not in call:
-        return json_text(call)
+        return _as_json(call)
     given = (call[key] for key in ("args", "arguments", "input", "parameters") if key in call)
-    return f"{call['name']}({json_text(_decoded(next(given, {})))})"
+    return f"{call['name']}({_as_json(_decoded(next(given, {})))})"
 
 
 def _decoded(value: Any) -> Any:
     with suppress(ValueError, TypeError, RecursionError):
         return json.loads(value)
     return value
+
+
+def _as_json(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

@@ -11,6 +11,7 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import run_in_executor
 
 from langchain_icat.examples.fields import QUESTION_KEYS
+from langchain_icat.examples.layout import Example, Layout
 from langchain_icat.records import ScoredExample
 from langchain_icat.selectors.base import StoreSelector
 from langchain_icat.selectors.picking import EncodedQuestion
@@ -41,6 +42,24 @@ def compared_keys(selector: BaseExampleSelector | None) -> list[str]:
 def answer_keys(selector: BaseExampleSelector | None) -> list[str]:
     """Return the keys that the selector has been told are outputs, if any."""
     return list(getattr(selector, "output_keys", None) or ())
+
+
+def read_examples(
+    selector: BaseExampleSelector | None, examples: Sequence[Mapping[str, Any]]
+) -> list[Example]:
+    """Return the records of a selector's examples, read as its whole pool is."""
+    return list(map(_layout(selector).extended(examples).answered, examples))
+
+
+def question_keys(selector: BaseExampleSelector | None, variables: Mapping[str, Any]) -> list[str]:
+    """Return the keys of the question among a call's variables, or none if that is unclear."""
+    return _layout(selector).question_keys(variables)
+
+
+def _layout(selector: BaseExampleSelector | None) -> Layout:
+    is_ours = isinstance(selector, StoreSelector)
+    rows = selector.store.get_examples() if is_ours else []
+    return Layout.of(rows, compared_keys(selector), answer_keys(selector))
 
 
 def within_callers_filter(config: RunnableConfig | None) -> RunnableConfig:
