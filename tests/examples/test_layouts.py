@@ -1,7 +1,12 @@
 """The layouts that people keep: what is compared, and what the prompt shows."""
 
 import json
+from datetime import date
+from decimal import Decimal
+from uuid import UUID
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,11 +23,14 @@ from langchain_core.prompts import (
     FewShotChatMessagePromptTemplate,
     MessagesPlaceholder,
 )
+from langsmith.schemas import Example as LangSmithExample
+from pydantic import BaseModel
 
 from langchain_icat import ChromaExampleStore, FTDExampleSelector, create_few_shot_prompt
-from langchain_icat.examples.compared_text import compared_text
-from langchain_icat.examples.record import Example, learned_text, read_example
+from langchain_icat.examples.keys import compared_text
+from langchain_icat.examples.layout import Example, Layout
 from langchain_icat.examples.rendering import render_example
+from langchain_icat.selectors.any_selector import read_examples
 from tests.store.support import WordEncoder
 
 Q, A = "Where is Oslo?", "In Norway"
@@ -74,6 +82,15 @@ LAYOUTS = [
 ]
 
 
+def read_example(row, input_keys=(), output_keys=()):
+    return Layout.of([row], input_keys, output_keys).answered(row)
+
+
+def outputs_of(*rows, **keys):
+    layout = Layout.of(rows, **keys)
+    return [layout.read(row).output for row in rows]
+
+
 def selector_of(*examples, **options):
     return FTDExampleSelector.from_examples(examples, encoder=WordEncoder(), **options)
 
@@ -83,7 +100,7 @@ def test_a_layout_selects_by_the_users_text_and_reaches_the_prompt(layout):
     selector = selector_of(layout, {"question": "What is two and two?", "answer": "4"}, k=1)
     [(example, distance)] = selector.select_with_scores(Q)
     assert distance < 0.05
-    assert read_example(example) == Example(Q, A)
+    assert read_examples(selector, [example]) == [Example(Q, A)]
     assert f"Question: {Q}\n[Final Answer]: {A}\n" in create_few_shot_prompt(selector).format(
         question=Q
     )
@@ -117,6 +134,9 @@ def test_the_users_text_is_found_among_a_prompts_variables(variables):
         {"source": "Bonjour", "target": "Hello", "note": "formal"},
         {"instruction": Q, "output": A, "generator": "model"},
         {"context": "A long text.", "summary": "Short."},
+        {"code": "x = 1", "docstring": "Set x."},
+        {"nl": "Count the users", "query": "SELECT COUNT(*) FROM users"},
+        {"text": "Find Ann", "query": "{ user(name: Ann) }"},
         {"dialog": [Q], "response": A},
         {"qid": "q17", "tokens": ["a"], "ner_tags": [0]},
         {"id": "ex-1", "inputs": {"premise": Q, "hypothesis": A}},
@@ -132,7 +152,7 @@ def test_an_id_or_a_tag_is_never_compared(unclear):
     [{"tenant": "a"}, {"user_id": "u"}, {"category": "c", "author": "x"}, {"answer": None}],
 )
 def test_metadata_is_never_the_output(others):
-    assert learned_text({"question": Q, **others}) == ""
+    assert outputs_of({"question": Q, **others}) == [""]
 
 
 @pytest.mark.parametrize("stray", [{"role": "critic", "content": "No"}, "Hello"])
@@ -168,9 +188,9 @@ def test_an_instruction_is_part_of_the_input():
 def test_what_the_store_accepts_the_prompt_shows():
     assert read_example({"ticket": "hi", "label": 3}) == Example("hi", "3")
     assert read_example({"ticket": "hi", "query": "SELECT 1"}, ["ticket"]).output == "SELECT 1"
-    unclear = {"input": "hi", "sql": "SELECT 1", "author": "x"}
-    assert read_example(unclear, output_keys=["sql"]).output == "SELECT 1"
-    with pytest.raises(ValueError, match="'sql', 'author'"):
+    unclear = {"input": "hi", "team": "IT", "author": "x"}
+    assert read_example(unclear, output_keys=["team"]).output == "IT"
+    with pytest.raises(ValueError, match="'team', 'author'"):
         read_example(unclear)
 
 
@@ -296,3 +316,152 @@ def test_any_call_comes_back_exactly(text, arguments):
 def test_what_is_no_example_is_refused(stray):
     with pytest.raises(TypeError, match=r"examples\[0\].*not an example"):
         selector_of(stray)
+
+
+SQL = "SELECT COUNT(*) FROM users"
+RESPONSE = {"role": "assistant", "content": A}
+
+
+@pytest.mark.parametrize(
+    ("row", "output"),
+    [
+        ({"question": Q, "sql": SQL, "tenant": "a"}, SQL),
+        ({"question": Q, "sql": SQL, "author": "kim", "category": "count"}, SQL),
+        ({"question": Q, "context": "", "ground_truth": A}, A),
+        ({"question": Q, "answer": True}, "true"),
+        ({"question": Q, "answer": 8.0}, "8"),
+        ({"question": Q, "answer": 0}, "0"),
+        ({"db_id": "a", "question": Q, "query": SQL, "question_toks": ["Where"]}, SQL),
+        ({"question": Q, "query": SQL, "query_toks": ["SELECT"], "sql": {"from": []}}, SQL),
+        ({"sentence": Q, "label": A, "column_3": ""}, A),
+        ({"review": Q, "label": A, "note": ""}, A),
+        ({"question": Q, "team": A, "note": None}, A),
+        ({"text": Q, "query": SQL}, SQL),
+        ({"query": Q, "route": A}, A),
+        ({"query": Q, "text": "A passage.", "label": 1}, "1"),
+        ({"question": Q, "solution": A, "category": "maps"}, A),
+        ({"question": Q, "answer": "2 + 2 = 4\n#### 4,000"}, "4000"),
+        ({"inputs": {"q": Q}, "outputs": {"id": "r", "choices": [{"message": RESPONSE}]}}, A),
+        ({"inputs": {"q": Q}, "outputs": {"generations": [[{"message": dumpd(MESSAGES[1])}]]}}, A),
+        ({"input": Q, "output": {"object": "response", "output": [RESPONSE]}}, A),
+        ({"input": Q, "output": {"output": {"message": RESPONSE}, "stopReason": "end_turn"}}, A),
+        ({"input": Q, "output": {"candidates": [{"content": {"role": "model", "parts": [A]}}]}}, A),
+        ({"messages": [CHAT[0], {**RESPONSE, "content": "No", "weight": 0}, RESPONSE]}, A),
+        ({"messages": [*CHAT, {"role": "user", "content": "Sure?"}, RESPONSE | {"weight": 0}]}, A),
+    ],
+)
+def test_a_rows_input_and_output_are_found(row, output):
+    example = read_example(row)
+    assert (compared_text(row, None), example.input, example.output) == (Q, Q, output)
+    assert "No" not in example.reasoning
+    assert output not in map(str, example.inputs.values())
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"input": Q, "output": None, "author": "kim"},
+        {"input": Q, "label": float("nan"), "author": "kim"},
+        {"messages": [CHAT[0], RESPONSE | {"weight": 0}]},
+    ],
+)
+def test_a_missing_output_is_not_filled_from_elsewhere(row):
+    assert outputs_of(row) == [""]
+    with pytest.raises(ValueError, match=r"nothing in|Cannot tell"):
+        read_example(row)
+
+
+@given(st.permutations(range(5)))
+def test_keys_are_decided_from_all_rows_in_any_order(order):
+    rows = [
+        ({"input": "a", "sql": SQL, "author": "kim"}, SQL),
+        ({"input": "b", "author": "kim"}, ""),
+        ({"input": "c", "sql": None, "author": "kim"}, ""),
+        ({"question": Q, "answer": A, "category": "maps"}, A),
+        ({"text": Q, "category": "maps"}, "maps"),
+    ]
+    pool, outputs = zip(*(rows[n] for n in order), strict=True)
+    assert outputs_of(*pool) == list(outputs)
+    assert Layout.of(pool[:2]).extended(pool[2:]) == Layout.of(pool)
+
+
+def test_a_named_output_beats_a_usual_one():
+    rows = [{"question": Q, "sql": SQL, "answer": "7"}, {"question": Q, "answer": "8"}]
+    assert outputs_of(*rows, output_keys=["sql"]) == [SQL, ""]
+
+
+def test_a_blank_input_is_not_filled_from_elsewhere():
+    with pytest.raises(ValueError, match="'input' is empty"):
+        selector_of({"input": "Count", "query": SQL}, {"input": None, "query": SQL})
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        ["red", "green"],
+        {"A": "red", "B": "green"},
+        {"text": ["red", "green"], "label": ["A", "B"]},
+        [{"label": "A", "text": "red"}, {"label": "B", "text": "green"}],
+    ],
+)
+def test_choices_read_alike_in_every_spelling(choices):
+    example = read_example({"question": Q, "choices": choices, "answer": "red"})
+    assert example.choices == {"A": "red", "B": "green"}
+
+
+def test_the_whole_pool_shows_whether_answers_are_positions_and_from_where():
+    def outputs(choices, *answers):
+        return outputs_of(*({"question": Q, "choices": choices, "answer": a} for a in answers))
+
+    assert outputs(["red", "green"], 1, 0) == ["green", "red"]
+    assert outputs(["red", "green"], "1", "2.0") == ["red", "green"]
+    assert outputs(["2 cm", "1 cm"], 1, 2) == ["1", "2"]
+    with pytest.raises(ValueError, match="from 0 or from 1"):
+        outputs(["red", "green"], 1)
+
+
+def test_a_prompt_is_read_by_the_pools_own_key():
+    selector = selector_of({"review": "Too loud", "label": 0}, {"review": "Very good", "label": 1})
+    variables = {"format": "Too loud", "review": "Very good"}
+    assert selector.select_examples(variables)[0]["label"] == 1
+
+
+def test_what_an_application_is_given_ends_with_the_users_question():
+    earlier = [SystemMessage("Be brief."), HumanMessage("Hi"), AIMessage("Hello")]
+    example = read_example({"id": 1, "messages": [*earlier, *TRAJECTORY]})
+    assert example.inputs == {"id": 1, "messages": [*earlier, TRAJECTORY[0]]}
+
+
+class City(BaseModel):
+    name: str
+
+
+VALUES = [
+    (City(name="Oslo"), {"name": "Oslo"}),
+    (np.int64(3), 3),
+    (np.array([0.5]), [0.5]),
+    (UUID(int=1), "00000000-0000-0000-0000-000000000001"),
+    (date(2024, 3, 15), "2024-03-15"),
+    (Decimal("1.10"), "1.10"),
+    ((1, 2), [1, 2]),
+    ({1: "a"}, {"1": "a"}),
+    (float("nan"), None),
+]
+
+
+def test_any_usual_value_comes_back_as_added_from_memory_and_as_json_from_a_store(tmp_path):
+    examples = [{"question": f"{Q} {n}", "value": value} for n, (value, _) in enumerate(VALUES)]
+    assert repr(selector_of(*examples).store.get_examples()) == repr(examples)
+    store = ChromaExampleStore(tmp_path, encoder=WordEncoder())
+    store.add_examples(examples)
+    assert [each["value"] for each in store.get_examples()] == [stored for _, stored in VALUES]
+
+
+def test_langsmiths_own_examples_and_a_data_frame_are_pools():
+    example = LangSmithExample(
+        id=UUID(int=1), dataset_id=UUID(int=2), inputs={"question": Q}, outputs={"answer": A}
+    )
+    frame = pd.DataFrame({"question": [Q], "answer": [A], "year": [pd.NA], "note": [np.nan]})
+    for pool in ([example], frame):
+        selector = FTDExampleSelector.from_examples(pool, encoder=WordEncoder())
+        assert f"{Q}\n[Final Answer]: {A}" in create_few_shot_prompt(selector).format(question=Q)
