@@ -16,7 +16,8 @@ from langchain_core.runnables.config import run_in_executor
 from numpy.typing import NDArray
 
 from langchain_icat.encoders.transformer import TokenEncoder
-from langchain_icat.examples.compared_text import checked_question, compared_text
+from langchain_icat.examples.keys import checked_question
+from langchain_icat.examples.layout import Layout
 from langchain_icat.examples.rendering import value_text
 from langchain_icat.options import checked_keys, estimate_tokens, whole_number
 from langchain_icat.records import ScoredExample
@@ -249,15 +250,10 @@ class StoreSelector(BaseExampleSelector):
             return checked_question(question)
         if not isinstance(question, Mapping):
             raise TypeError(f"The question is {question!r:.60}. Give a string or a dict.")
-        # An instruction is part of the question only where it is part of the examples too.
-        if (
-            question.keys() >= {"instruction", "input"}
-            and not self.input_keys
-            and not any("instruction" in entry.example() for entry in self.store.backend.first())
-        ):
-            question = {key: value for key, value in question.items() if key != "instruction"}
-        is_read = self.exclude_question or self._depends_on_question()
-        return compared_text(question, self.input_keys, is_example=False) if is_read else ""
+        if not (self.exclude_question or self._depends_on_question()):
+            return ""
+        rows = [entry.example() for entry in self.store.backend.first()]
+        return Layout.of(rows, self.input_keys).question(question)
 
     def _depends_on_question(self) -> bool:
         return True

@@ -3,11 +3,12 @@
 import hashlib
 import json
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from langchain_icat.examples.compared_text import compared_text
-from langchain_icat.examples.validation import MESSAGE_MARK, json_example, with_messages
+from langchain_icat.examples.keys import compared_text
+from langchain_icat.examples.layout import Layout
+from langchain_icat.examples.values import MESSAGE_MARK, as_rows, json_example, with_messages
 
 MAX_EXAMPLE_CHARACTERS = 1_000_000
 
@@ -27,18 +28,15 @@ class Entry(NamedTuple):
 
 def make_entries(examples: Iterable[object], input_keys: Sequence[str] | None) -> list[Entry]:
     """Return an entry for each example, or raise for the first that cannot be stored."""
-    if isinstance(examples, str | Mapping):
-        raise TypeError(
-            f"Examples must be a list of dicts, not {reprlib.repr(examples)}. Put one example in "
-            "a list; read a file or a data set with load_examples."
-        )
+    rows = as_rows(examples)
     entries = []
-    for number, example in enumerate(examples):
+    for number, example in enumerate(rows):
         try:
             entries.append(_make_entry(example, input_keys))
         except (TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"examples[{number}]: {error}") from None
+    Layout.of(rows, input_keys).check_inputs()
     return entries
 
 

@@ -61,10 +61,10 @@ class ExampleStore:
         self.backend.delete({id} - {new_id})
         return new_id
 
-    def delete(self, ids: Iterable[str] | None = None, *, filter: Filter | None = None) -> None:
+    def delete(self, ids: Iterable[str] | None = None, *, filter: Filter | None = None) -> int:
         """Delete the examples that have these ids and pass this filter. Give either or both.
 
-        Unknown ids are ignored.
+        Unknown ids are ignored. It returns how many examples went.
         """
         condition = parse_filter(filter)
         if ids is None and is_unconditional(condition):
@@ -82,11 +82,22 @@ class ExampleStore:
                     raise ValueError(f"Nothing was deleted. {problems[0]}")
                 warnings.warn(f"The filter lets no example pass. {problems[0]}", stacklevel=2)
             doomed = passed if ids is None else doomed & passed
+        found = len(self.backend.get(doomed))
         self.backend.delete(doomed)
+        return found
 
     def count(self) -> int:
         """Return the number of examples."""
         return self.backend.count()
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether the store holds a tuning."""
+        return self.backend.tuning() is not None
+
+    def ids(self) -> list[str]:
+        """Return the ids of all examples, in the order they were added."""
+        return [entry.id for entry in self.backend.latest().entries]
 
     def get_examples(self, ids: Iterable[str] | None = None) -> list[dict[str, Any]]:
         """Return copies of the examples with these ids, or of all in the order they were added."""

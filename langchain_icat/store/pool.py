@@ -94,3 +94,5 @@ class Pool:
 
 def _normalised(text: str) -> str:
     return " ".join(text.casefold().split())
+
+from langchain_icat.store.entries import make_entries as make_entries  # noqa: E402
