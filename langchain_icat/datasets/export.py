@@ -4,25 +4,19 @@ import csv
 import json
 import os
 import re
-import shutil
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from itertools import zip_longest
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
 
-from langchain_icat.datasets.columns import OPTIONAL_FIELDS, column_name
-from langchain_icat.datasets.errors import DataError
-from langchain_icat.datasets.loading import load_examples
-from langchain_icat.datasets.own_files import json_values
-from langchain_icat.datasets.readers import read_rows
-from langchain_icat.datasets.readers.formula_marks import marked
-from langchain_icat.datasets.readers.yaml_files import TAG
-from langchain_icat.datasets.sources import given_rows, user_path
-from langchain_icat.examples.validation import json_example
+from langchain_icat.datasets.files import read_file, replacing, user_path
+from langchain_icat.datasets.loading import given_rows, json_row, load_examples
+from langchain_icat.datasets.rows import LIST_FIELDS, OPTIONAL_FIELDS, DataError, column_name
+from langchain_icat.datasets.tables import NEEDS_APOSTROPHE
+from langchain_icat.examples.values import json_example
 
 Examples = list[dict[str, Any]]
 
@@ -30,9 +24,7 @@ Examples = list[dict[str, Any]]
 _EXCEL_ESCAPES = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
-def write_examples(
-    examples: Iterable[Mapping[str, Any] | Sequence[Any]], path: str | os.PathLike[str]
-) -> None:
+def write_examples(examples: Iterable[Any], path: str | os.PathLike[str]) -> None:
     """Write examples to a file that `load_examples` reads back unchanged.
 
     The suffix gives the format. No cell of a CSV, TSV or Excel file runs as a formula.
@@ -47,11 +39,14 @@ def write_examples(
     suffix = path.suffix.lower()
     if suffix not in WRITERS:
         raise DataError(f"{path}: cannot tell the format. End the name in {', '.join(WRITERS)}.")
-    plain = [json_values(row) for row in given_rows(examples)]
+    plain = [json_row(row).values for row in given_rows(examples)]
     if not plain:
         raise DataError(f"{path}: there are no examples to write.")
     try:
-        _replace(path.resolve(), plain, suffix)
+        with replacing(path.resolve(), suffix) as draft:
+            WRITERS[suffix](plain, draft)
+            if WRITERS[suffix] is not _write_json:
+                _check_same(plain, [row.values for row in read_file(draft)])
     except ValueError as error:
         # A reader's message starts with the name of the draft, which means nothing to the user.
         cause = str(error).rpartition(f"draft{suffix}")[2].strip(",:. ")
@@ -64,20 +59,6 @@ def write_examples(
         _check_same(plain, [json_example(example) for example in load_examples(plain)])
     except ValueError as error:
         warnings.warn(f"{path} was written, but will not load unchanged: {error}", stacklevel=2)
-
-
-def _replace(path: Path, examples: Examples, suffix: str) -> None:
-    # A folder, because a temporary file would pass on its owner-only permissions.
-    with TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
-        draft = Path(folder, f"draft{suffix}")
-        WRITERS[suffix](examples, draft)
-        if WRITERS[suffix] is not _write_json:
-            _check_same(examples, [row.values for row in read_rows(draft)])
-        with draft.open("r+b") as stream:
-            os.fsync(stream)
-        if path.is_file():
-            shutil.copymode(path, draft)
-        draft.replace(path)
 
 
 def _check_same(examples: Examples, read: Examples) -> None:
@@ -100,25 +81,9 @@ def _write_json(examples: Examples, path: Path) -> None:
 
 
 def _write_yaml(examples: Examples, path: Path) -> None:
-    def node(value: Any) -> yaml.Node:
-        if isinstance(value, list):
-            return yaml.SequenceNode(f"{TAG}seq", [node(item) for item in value])
-        if isinstance(value, dict):
-            return yaml.MappingNode(f"{TAG}map", [(node(k), node(v)) for k, v in value.items()])
-        if isinstance(value, str):
-            return yaml.ScalarNode(f"{TAG}str", value, style=_yaml_style(value))
-        # The reader takes untagged values for text, and quotes make PyYAML write the tag.
-        kind = "null" if value is None else type(value).__name__
-        return yaml.ScalarNode(TAG + kind, json.dumps(value), style="'")
-
-    path.write_bytes(yaml.serialize(node(examples), allow_unicode=True, width=100).encode())
-
-
-def _yaml_style(text: str) -> str | None:
-    if re.fullmatch(r"(?!(?:yes|no|on|off|true|false|null|y|n)\Z)[a-z_]+", text):
-        return None
-    is_block = "\n" in text and text == text.strip() and text.replace("\n", "").isprintable()
-    return "|" if is_block else '"'
+    # The reader takes untagged values for text, and quotes make PyYAML tag the others.
+    text = yaml.safe_dump(examples, default_style='"', allow_unicode=True, sort_keys=False)
+    path.write_bytes(text.encode())
 
 
 def _write_delimited(examples: Examples, path: Path) -> None:
@@ -126,7 +91,12 @@ def _write_delimited(examples: Examples, path: Path) -> None:
     # Without a byte-order mark, Excel reads UTF-8 as the local code page.
     with path.open("w", encoding="utf-8-sig", newline="") as stream:
         writer = csv.writer(stream, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
-        writer.writerows(map(marked, row) for row in _table(examples))
+        writer.writerows(map(_marked, row) for row in _table(examples))
+
+
+def _marked(text: str | None) -> str:
+    """Keep a cell from running as a formula. A lone apostrophe tells empty text from no value."""
+    return f"'{text}" if text is not None and NEEDS_APOSTROPHE.match(text) else text or ""
 
 
 def _write_excel(examples: Examples, path: Path) -> None:
@@ -161,14 +131,20 @@ def _table(examples: Examples) -> list[list[str | None]]:
     optional = OPTIONAL_FIELDS if "question" in names else ()
     rows: list[list[str | None]] = [list(names)]
     for number, example in enumerate(examples, start=1):
-        for name in names:
-            if name not in example and name not in optional:
-                raise ValueError(f"example {number} has no {name}, which others have")
-            if not isinstance(value := example.get(name, ""), str):
-                kind = type(value).__name__
-                raise ValueError(f"{name} in example {number} is of type {kind}, not text")
-        rows.append([example.get(n) if n in optional else example[n] or None for n in names])
+        rows.append([_cell(example, name, number, name in optional) for name in names])
     return rows
+
+
+def _cell(example: dict[str, Any], name: str, number: int, is_optional: bool) -> str | None:
+    if name not in example:
+        if is_optional:
+            return None
+        raise ValueError(f"example {number} has no {name}, which others have")
+    if name in LIST_FIELDS and isinstance(example[name], list | dict):
+        return json.dumps(example[name], ensure_ascii=False)
+    if not isinstance(text := example[name], str):
+        raise ValueError(f"{name} in example {number} is of type {type(text).__name__}, not text")
+    return text if is_optional else text or None
 
 
 WRITERS = {

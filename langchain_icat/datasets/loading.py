@@ -1,26 +1,59 @@
-"""Load examples for a pool, or questions for an evaluation."""
+"""Load examples for a pool, or questions for an evaluation, from a name, a path or a list."""
 
-from collections.abc import Iterator, Mapping
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
+from functools import reduce
 from itertools import islice
+from operator import getitem
+from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from langchain_icat.datasets import catalog
+from langchain_icat.datasets.documents import record_row
+from langchain_icat.datasets.files import read_file, user_path
+from langchain_icat.datasets.questions import Case as Case
+from langchain_icat.datasets.questions import EvaluationQuestion, question_case, read_cases
+from langchain_icat.datasets.rows import (
+    LIST_FIELDS,
+    MAX_ROWS,
+    OPTIONAL_FIELDS,
+    DataError,
+    Row,
+    check_rows,
+    column_name,
+    key_named,
+    naming,
+    refuse_split,
+    with_lists,
+    with_written_values,
+)
+from langchain_icat.examples.keys import CHAT_KEYS, QUESTION_KEYS, nested_inputs
+from langchain_icat.examples.turns import read_turns
+from langchain_icat.examples.values import as_rows, is_blank, json_example, plain, with_messages
 
-from langchain_icat.datasets.catalog import DataSet, find_data_set
-from langchain_icat.datasets.errors import DataError, Row
-from langchain_icat.datasets.gold_answers import own_questions, with_listed_answers
-from langchain_icat.datasets.limits import MAX_ROWS
-from langchain_icat.datasets.own_files import loaded_values, own_examples, own_rows, require
-from langchain_icat.datasets.public_sets.record import NativeRecord
-from langchain_icat.datasets.questions import EvaluationQuestion
-from langchain_icat.datasets.sources import Source, lower_keys, open_source
+Source = str | os.PathLike[str] | Iterable[Any]
+Columns = Mapping[str, str]
+_Keys = tuple[str | int, ...]
+
+# These are put in lower case in every format, as all of a table's headings are.
+_OUR_FIELDS = {
+    *QUESTION_KEYS,
+    *OPTIONAL_FIELDS,
+    *LIST_FIELDS,
+    "reasoning",
+    "answer",
+    "output",
+    "value",
+}
 
 
 def load_examples(
-    source: Source, *, split: str | None = None, columns: Mapping[str, str] | None = None
+    source: Source, *, split: str | None = None, columns: Columns | None = None
 ) -> list[dict[str, Any]]:
-    """Return the examples of a public set, of a file or of an iterable.
+    """Return the examples of a public set, of a file, of a DataFrame or of an iterable.
 
     Records in the layout of a public set become transfer examples. Any others keep their
     own fields.
@@ -42,14 +75,17 @@ def load_examples(
         mine = load_examples("faq.xlsx", columns={"question": "Frage", "answer": "Antwort"})
         ```
     """
-    rows, _, data_set = open_source(source, split, columns, for_evaluation=False)
-    if data_set:
-        return [record.example(gold) for record, gold in _public_records(rows, data_set)]
-    return [loaded_values(row) for row in own_examples(rows, columns)]
+    rows, data_set = _open(source, split, columns or {}, (), held_out=False)
+    if data_set and data_set.reader:
+        return [data_set.read(row).example() for row in rows]
+    rows = _with_columns([json_row(row) for row in rows], columns or {})
+    rows = [with_lists(_with_conversations(row)) if row.spells_lists else row for row in rows]
+    _check_complete(rows)
+    return [_with_messages(row).values for row in rows]
 
 
 def load_questions(
-    source: Source, *, split: str | None = None, columns: Mapping[str, str] | None = None
+    source: Source, *, split: str | None = None, columns: Columns | None = None
 ) -> list[EvaluationQuestion]:
     """Return questions with their gold answers, to evaluate on.
 
@@ -59,49 +95,283 @@ def load_questions(
     Raises:
         DataError: If any row cannot be used, or lacks a question or an answer.
     """
-    if isinstance(source, Iterator):
-        source = list(islice(source, MAX_ROWS + 1))
-    if isinstance(source, list | tuple) and not (split or columns):
-        loaded = [item for item in source if isinstance(item, EvaluationQuestion)]
-        if len(loaded) == len(source):
-            return loaded
-    rows, name, data_set = open_source(source, split, columns, for_evaluation=True)
-    if data_set:
-        return [gold for _, gold in _public_records(rows, data_set)]
-    return own_questions(own_examples(rows, columns), name)
+    cases = load_cases(source, split=split, columns=columns)
+    _check_complete([Row(case.place, case.row) for case in cases])
+    for case in cases:
+        case.check_answered()
+    return [case.gold for case in cases]
+
+
+def load_cases(
+    source: Source,
+    *,
+    split: str | None = None,
+    columns: Columns | None = None,
+    input_keys: Sequence[str] | None = (),
+    output_keys: Sequence[str] | None = (),
+    as_pool: bool = False,
+) -> list[Case]:
+    """Return each row of a source with its place and its reading. Outputs may be absent.
+
+    Args:
+        source: As for `load_questions`, and so are `split` and `columns`.
+        input_keys: The keys of the input, if they are not evident. They may be spelt as in a
+            file's header, and with them a file is never taken for a public set.
+        output_keys: The same for the output.
+        as_pool: Read a public set as `load_examples` does: its first split, with its reasoning.
+    """
+    asking, answering = input_keys or (), output_keys or ()
+    if not isinstance(source, str | os.PathLike):
+        source = _given(source)
+        if all(isinstance(each, Case | EvaluationQuestion) for each in source):
+            return [
+                each if isinstance(each, Case) else question_case(each, f"Example {number}")
+                for number, each in enumerate(source, start=1)
+            ]
+    rows, data_set = _open(
+        source, split, columns or {}, [*asking, *answering], held_out=not as_pool
+    )
+    name = "" if isinstance(source, list) else Path(os.fspath(source).removesuffix(".gz")).stem
+    if data_set and data_set.reader:
+        worked = [(row.place, data_set.read(row)) for row in rows]
+        if not as_pool:
+            return [question_case(each.gold, place) for place, each in worked]
+        rows = [Row(place, each.example()) for place, each in worked]
+    elif not isinstance(source, list):
+        rows = [_with_messages(json_row(row)) for row in rows]
+    rows = _with_columns(rows, columns or {})
+    rows = [_with_answers(_with_conversations(row)) if row.spells_lists else row for row in rows]
+    cases = read_cases(rows, name, asking, answering)
+    return [replace(case, public=True) for case in cases] if data_set else cases
+
+
+# From a source to rows
+
+
+def _open(
+    source: Source, split: str | None, columns: Columns, keys: Sequence[str], *, held_out: bool
+) -> tuple[list[Row], catalog.DataSet | None]:
+    """Return a source's rows and their public set. With columns or keys, a file is of none."""
+    if isinstance(source, str) and (data_set := catalog.find_data_set(source)):
+        if columns:
+            raise DataError(f"{data_set.title} has its own layout; columns is for your own files.")
+        default = data_set.evaluation_split if held_out else data_set.splits[0]
+        return catalog.read_split(data_set, split or default), data_set
+    named = [*columns.values(), *keys]
+    if isinstance(source, str | os.PathLike):
+        expected = frozenset(column_name(key) for each in named for key in (each, _steps(each)[0]))
+        rows = _file_rows(user_path(source), split, expected)
+    else:
+        refuse_split(split, "The examples given")
+        rows = given_rows(source)
+    fitting = (each for each in catalog.CATALOG.values() if not named and each.fits(rows))
+    return rows, next(fitting, None)
+
+
+def _file_rows(path: Path, split: str | None, expected: frozenset[str]) -> list[Row]:
+    try:
+        if catalog.is_subqa(path):
+            refuse_split(split, str(path))
+            rows = catalog.read_subqa(path)
+        elif path.is_file():
+            rows = read_file(path, split, expected)
+        else:
+            raise DataError(_why_not_a_file(path))
+    except OSError as error:
+        raise DataError(f"{str(path)[:200]}: cannot read the file ({error.strerror}).") from error
+    if not rows:
+        raise DataError(f"{path}: the file holds no examples.")
+    return rows
+
+
+def _why_not_a_file(path: Path) -> str:
+    if path.exists():
+        return f"{path}: this is a folder or a device. Pass one file."
+    if path.suffix:
+        return f"{path}: there is no such file."
+    names = catalog.CATALOG
+    close = get_close_matches(path.name.lower(), names, n=1)
+    hint = f"Did you mean {close[0]}?" if close else f"The sets are: {', '.join(names)}."
+    return f"{str(path)!r} is neither a file nor the name of a data set. {hint}"
+
+
+def _given(records: Any) -> list[Any]:
+    """Return the records of an iterable, or those of a DataFrame with plain values."""
+    if hasattr(records, "iloc"):
+        records = [{key: plain(cell) for key, cell in row.items()} for row in as_rows(records)]
+    if isinstance(records, str | bytes | Mapping) or not isinstance(records, Iterable):
+        raise TypeError(
+            f"Expected a name, a path or an iterable of dicts, not {type(records).__name__}."
+        )
+    found = list(islice(records, MAX_ROWS + 1))
+    check_rows(len(found), "The examples given")
+    return found
+
+
+def given_rows(records: Iterable[Any]) -> list[Row]:
+    """Return dicts, pairs or conversations as numbered rows."""
+    return [record_row(each, f"Example {n}") for n, each in enumerate(_given(records), start=1)]
+
+
+def json_row(row: Row) -> Row:
+    """Return a copy of a row in JSON's types."""
+    with naming(row.place):
+        return row._replace(values=json_example(row.values))
+
+
+def _with_messages(row: Row) -> Row:
+    try:
+        return row._replace(values=dict(with_messages(row.values)))
+    except (ValueError, TypeError, KeyError) as error:
+        raise DataError(f"{row.place}: a saved message is damaged ({error}).") from None
+
+
+# The columns option
+
+
+def _with_columns(rows: list[Row], columns: Columns) -> list[Row]:
+    """Return the rows with the mapped values moved to their fields, and ours in lower case."""
+    entered = {_steps(path)[0] for path in columns.values() if len(_steps(path)) > 1}
+    rows = [
+        with_written_values(row, [key_named(key, row.values) for key in entered]) for row in rows
+    ]
+    for name, path in columns.items():
+        if rows and not any(_keys_along(row.values, path) for row in rows):
+            found = dict.fromkeys(str(key) for row in rows for key in row.values)
+            start = key_named(_steps(path)[0], rows[0].values)
+            inside = (
+                f" {start} holds {rows[0].values[start]!s:.200}" if start in rows[0].values else ""
+            )
+            raise DataError(
+                f"{rows[0].place}: there is no column {path!r} to use as {name}. "
+                f"The columns are: {', '.join(found)}.{inside}"
+            )
+    return [_renamed(row, columns) for row in rows]
+
+
+def _renamed(row: Row, columns: Columns) -> Row:
+    taken = {
+        name: keys for name, path in columns.items() if (keys := _keys_along(row.values, path))
+    }
+    rest = _without(row.values, [*taken.values()]) if taken else row.values
+    fields: dict[str, Any] = {}
+    for key in row.values:
+        fields |= {
+            n: reduce(getitem, keys, row.values) for n, keys in taken.items() if keys[0] == key
+        }
+        name = ours if (ours := column_name(str(key))) in _OUR_FIELDS else key
+        # A mapped column takes the place of one that already had its new name.
+        if key in rest and name not in columns:
+            if name in fields:
+                raise DataError(f"{row.place}: two fields would be named {name!r}. Rename one.")
+            fields[name] = rest[key]
+    return row._replace(values=fields)
+
+
+def _steps(path: str) -> list[str]:
+    return re.sub(r"\[(-?\d+)\]", r".\1", path).split(".")
+
+
+def _keys_along(value: Any, path: str) -> _Keys:
+    """Return the keys and positions that a path takes, or none. A column's name may have dots."""
+    keys: list[str | int] = []
+    for step in [path] if key_named(path, value) in value else _steps(path):
+        if isinstance(value, Mapping) and (key := key_named(step, value)) in value:
+            keys.append(key)
+        elif isinstance(value, list) and step in map(str, range(-len(value), len(value))):
+            keys.append(int(step) % len(value))
+        else:
+            return ()
+        value = getitem(value, keys[-1])
+    return tuple(keys)
+
+
+def _without(value: Any, taken: list[_Keys]) -> Any:
+    """Return what is left of a dict or list. A list loses the whole item that was taken from."""
+    if isinstance(value, list):
+        return [item for at, item in enumerate(value) if all(keys[0] != at for keys in taken)]
+    rest = {}
+    for key, item in value.items():
+        below = [keys[1:] for keys in taken if keys[0] == key]
+        if not below:
+            rest[key] = item
+        elif all(below) and (left := _without(item, below)):
+            rest[key] = left
+    return rest
+
+
+# What a table's cells spell, and what no row may lack
+
+
+def _with_conversations(row: Row) -> Row:
+    """Return a table's row with the conversation, or LangSmith's dicts, that its cells spell."""
+    spelt = with_written_values(row, [*CHAT_KEYS, "inputs"]).values
+    chats = [key for key in CHAT_KEYS if read_turns(spelt.get(key))]
+    nested = ["inputs", "outputs"] if isinstance(spelt.get("inputs"), dict) else []
+    return with_written_values(row, [*chats, *nested])
+
+
+def _with_answers(row: Row) -> Row:
+    """Return a table's row with the several answers that its cell lists. `[0, 1]` is one."""
+    listed = with_written_values(row, ["answer"])
+    items = listed.values.get("answer")
+    return listed if isinstance(items, list) and set(map(type, items)) == {str} else row
+
+
+def _check_complete(rows: list[Row]) -> None:
+    """Refuse a row that lacks the question or the answer that others have."""
+    found = {key for row in rows for key in row.values}
+    for row in rows:
+        values = row.values
+        is_chat = any(read_turns(values.get(key)) for key in CHAT_KEYS)
+        asks_elsewhere = is_chat or values.get("instruction") or nested_inputs(values)
+        is_flat = "question" in values or not asks_elsewhere
+        has_question = any(not is_blank(values.get(key)) for key in QUESTION_KEYS)
+        needed = [key for key in QUESTION_KEYS if key in found and is_flat and not has_question]
+        needed += ["answer"] if "answer" in (found if is_flat else values) else []
+        for name in needed:
+            if name not in values:
+                raise DataError(
+                    f"{row.place}: there is no {name}, only {', '.join(map(str, values))}. "
+                    f"Add it, or map a column to {name} with the columns option."
+                )
+            if is_blank(values[name]):
+                raise DataError(
+                    f"{row.place}: the {name} is empty or null. Fill it in or remove the row."
+                )
+        if isinstance(question := values.get("question"), list | dict) and not read_turns(question):
+            raise DataError(
+                f"{row.place}: the question is a {type(question).__name__}, not text. "
+                'Name the text in it with the columns option, such as "question.text".'
+            )
+
+
+# For the evaluation, until it calls load_cases
 
 
 def load_rows(
-    source: Source, *, split: str | None = None, columns: Mapping[str, str] | None = None
+    source: Source, *, split: str | None = None, columns: Columns | None = None
 ) -> list[dict[str, Any]]:
-    """Return the rows of a file as cases: any columns will do, and any cell may be empty.
-
-    The arguments are those of `load_examples`. A named set gives its held-out split, as examples.
-    """
-    if isinstance(source, str) and (data_set := find_data_set(source)):
+    """Return the rows of a file as cases."""
+    if isinstance(source, str) and (data_set := catalog.find_data_set(source)):
         return load_examples(source, split=split or data_set.evaluation_split, columns=columns)
-    rows = open_source(source, split, columns, for_evaluation=True).rows
-    return [loaded_values(row) for row in with_listed_answers(own_rows(rows, columns))]
+    rows, _ = _open(source, split, columns or {}, (), held_out=True)
+    rows = _with_columns([_with_messages(json_row(row)) for row in rows], columns or {})
+    return [(_with_answers(_with_conversations(r)) if r.spells_lists else r).values for r in rows]
 
 
-def _public_records(
-    rows: list[Row], data_set: DataSet
-) -> Iterator[tuple[NativeRecord, EvaluationQuestion]]:
-    """Yield each row as a record, with its question and answer."""
-    assert data_set.layout is not None
-    for row in rows:
-        try:
-            record = data_set.layout.model_validate(lower_keys(row))
-            gold = replace(record.gold(), source=data_set.name)
-        except ValueError as error:
-            cause = str(error)
-            if isinstance(error, ValidationError):
-                first = error.errors()[0]
-                cause = f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}"
-            raise DataError(
-                f"{row.place}: not a valid {data_set.title} record ({cause}). "
-                f"If the file is not {data_set.title}, give columns to read it as it is."
-            ) from None
-        for name in ("question", "answer"):
-            require(Row(row.place, vars(gold)), name)
-        yield record, gold
+def open_source(
+    source: Source, split: str | None, columns: Columns | None, *, for_evaluation: bool
+) -> Any:
+    """Return what has the source's `data_set`."""
+    from types import SimpleNamespace
+
+    return SimpleNamespace(data_set=_open(source, split, columns or {}, (), held_out=True)[1])
+
+
+def own_questions(rows: list[Row], source: str) -> list[EvaluationQuestion]:
+    """Return rows as questions."""
+    cases = read_cases(rows, source, (), ()) if rows else []
+    for case in cases:
+        case.check_answered()
+    return [case.gold for case in cases]

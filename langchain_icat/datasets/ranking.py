@@ -8,8 +8,7 @@ from typing import Any
 from unicodedata import normalize
 
 from langchain_icat.datasets.questions import EvaluationQuestion
-from langchain_icat.examples.compared_text import compared_text
-from langchain_icat.examples.fields import QUESTION_KEYS, evident_input_keys, nested_inputs
+from langchain_icat.examples.keys import compared_text
 
 Question = str | Mapping[str, Any] | EvaluationQuestion
 
@@ -73,9 +72,4 @@ def _text(question: Question, what: str) -> str:
         return question.question
     if not isinstance(question, Mapping):
         raise TypeError(f"Expected strings or dicts in {what}, not {type(question).__name__}.")
-    if evident_input_keys(nested_inputs(question) or question):
-        return compared_text(question, None)
-    raise ValueError(
-        f"Cannot tell which field is the question in {what}: found {', '.join(question)}. "
-        f"Name it one of {', '.join(QUESTION_KEYS)}."
-    )
+    return compared_text(question, None)

@@ -6,7 +6,7 @@ import pytest
 
 from langchain_icat.datasets import DataError, load_examples
 from langchain_icat.examples.reply_format import render_reasoning, render_reply
-from langchain_icat.parsing.whole_reply import parse_reply
+from langchain_icat.parsing.output_parser import parse_reply
 
 
 def refusal(source, load=load_examples, **options):

@@ -1,4 +1,3 @@
-import gzip
 import json
 
 import pytest
@@ -17,6 +16,10 @@ SAME_EXAMPLES = {
     "lines.json": f"{FIRST}\n{SECOND}\n",
     "by_id.json": json.dumps(dict(enumerate(EXAMPLES))),
     "wrapped.json": json.dumps({"source": "us", "tags": ["a"], "data": EXAMPLES}),
+    "nested.json": json.dumps({"dataset": {"name": "ours", "cases": EXAMPLES}}),
+    "nested_pairs.yaml": json.dumps({"dataset": {"name": "ours", "cases": PAIRS}}),
+    "nested_by_id.json": json.dumps({"dataset": dict(zip("ab", EXAMPLES, strict=True))}),
+    "beside_notes.yaml": json.dumps({"about": {"by": [{"name": "Ann"}]}, "set": {"of": EXAMPLES}}),
     "key_case.json": json.dumps(EXAMPLES).replace("question", " Question"),
     "gaps.json": json.dumps([None, *EXAMPLES, {}]),
     "pandas.json": json.dumps({key: dict(enumerate(cells)) for key, cells in COLUMNS.items()}),
@@ -32,7 +35,6 @@ SAME_EXAMPLES = {
     "pairs.yaml": "- ['Código?', 007]\n- ['Is it?', no]\n",
     "fenced.json": f"```json\n{json.dumps(EXAMPLES)}\n```\n",
     "fenced.yaml": f"```yaml\n{YAML}```",
-    "lines.jsonl.gz": gzip.compress(f"{FIRST}\n{SECOND}\n".encode(), mtime=0),
     "windows.jsonl": f"\ufeff{FIRST}\r\n\r\n\ufeff{SECOND}",
     "list.jsonl": json.dumps(EXAMPLES, indent=2),
     "list.yaml": YAML,
@@ -73,6 +75,23 @@ def test_yaml_null_and_tagged_values_are_not_text(file):
     assert load_examples(path) == [{"a": None, "b": "null", "c": 7, "d": True}]
 
 
+def test_a_nested_list_is_found_whatever_its_fields(file):
+    cases = [{"Satz": "gut", "Note": 1}, {"Satz": "so", "Note": 3}]
+    assert load_examples(file("a.json", json.dumps({"set": {"v": 1, "cases": cases}}))) == cases
+
+
+def test_records_by_id_may_hold_lists_of_their_own(file):
+    records = [{"ticket": text, "calls": [{"name": "f"}]} for text in ("a", "b")]
+    assert load_examples(file("a.json", json.dumps({"x": records[0], "y": records[1]}))) == records
+
+
+def test_split_chooses_among_nested_lists(file):
+    parts = {"train": {"cases": EXAMPLES[:1]}, "test": {"cases": EXAMPLES[1:]}}
+    path = file("pool.yaml", json.dumps(parts))
+    assert "train.cases, test.cases" in refusal(path)
+    assert load_examples(path, split="test.cases") == EXAMPLES[1:]
+
+
 def test_split_chooses_among_lists(file):
     path = file("pool.json", json.dumps({"train": EXAMPLES[:1], "test": EXAMPLES[1:]}))
     assert load_examples(path, split="Test") == EXAMPLES[1:]
@@ -88,7 +107,6 @@ def test_split_chooses_among_lists(file):
         ("a.json", f'[{FIRST}, {{"question": "q"}}]', "record 2: there is no answer"),
         ("a.json", '[{"question": "a", "question": "b"}]', "'question' appears twice"),
         ("a.json", '[{"question": "a", "Question": "b"}]', "two fields would be named"),
-        ("a.json", '[{"question": "a", "score": NaN}]', "record 1: score is nan"),
         ("a.json", '[{"question": {"text": "a"}}]', "the question is a dict, not text"),
         ("a.json", '{"question": {"0": "a", "1": "b"}, "answer": {"0": "c"}}', "2: the answer is"),
         ("a.json", '[["a", "b"], ["a", "b", "c"]]', "record 2: expected named fields"),
@@ -96,11 +114,9 @@ def test_split_chooses_among_lists(file):
         ("a.yaml", "- question: a\n  answer: b\n  question: c\n", "line 3: 'question' appears"),
         ("a.yaml", "- question: a\n  reasoning: [Rationale]: b\n", "line 2: not valid YAML"),
         ("a.yaml", "- question: Who is #1 now?\n", "line 1: YAML would drop '#1'"),
-        ("a.yaml", "- question: a\n  answer: null\n", "(line 1): the answer is null"),
+        ("a.yaml", "- question: a\n  answer: null\n", "line 1: the answer is empty or null"),
         ("a.yaml", "- question: *bold\n", "line 1: *bold is an alias of nothing"),
         ("a.yaml", "- question: !!python/name:os.sep ''\n", "with the tag"),
-        ("a.jsonl.gz", gzip.compress(FIRST.encode(), mtime=0)[:-9], "cannot unpack it"),
-        ("a.jsonl.gz", FIRST, "cannot unpack it"),
         ("a.yaml", "# nothing yet\n", "holds no examples"),
     ],
 )

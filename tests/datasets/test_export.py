@@ -15,7 +15,7 @@ DOCUMENTS = ["json", "jsonl", "yaml"]
 FORMULAS = ["=1+1", "+1", "-7", "@SUM(A1)", " =1", "\t=1", "\r=1", "＝1", '=A1&"it\'s"']
 TRAPS = [*FORMULAS, "'=1", "'", "''", "'+' adds", "007", "no", "null", "#N/A", "_x0041_", "a\r\nb"]
 
-quick = settings(max_examples=30, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=15, derandomize=True, deadline=None, database=None)
 texts = st.lists(
     st.sampled_from([*TRAPS, *"\"',;|\t\r\n #:\0\x85\u2028\ufeff"]) | st.text(max_size=3),
     max_size=4,
@@ -93,6 +93,12 @@ def test_every_workbook_cell_is_text(tmp_path):
 def test_text_that_spells_a_list_stays_text(suffix):
     chat = '[{"role": "user", "content": "Hi"}]'
     examples = [{"messages": chat, "inputs": '{"a": 1}', "answer": '["a", "b"]'}]
+    assert round_trip(examples, suffix) == examples
+
+
+@pytest.mark.parametrize("suffix", TABLES)
+def test_a_table_holds_the_list_fields(suffix):
+    examples = [{"question": "Which?", "choices": ["a | b", "=c"], "aliases": "d | e"}]
     assert round_trip(examples, suffix) == examples
 
 

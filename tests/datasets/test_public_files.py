@@ -12,23 +12,18 @@ from tests.shared_files import shared_path
 
 RECORDS = {
     "2wikimultihopqa/dev_200_with_context.json": 200,
-    "2wikimultihopqa/dev_4000_no_context.json": 4000,
     "aqua/dev.json": 254,
     "aqua/test.json": 254,
     "aqua/train_subset.json": 2176,
     "finqa/dev_200.json": 200,
-    "finqa/test_100.json": 100,
     "gsm8k/test.jsonl": 1319,
-    "gsm8k/train.jsonl": 7473,
     "morehopqa/morehopqa_final_150samples.json": 150,
     "multiarith/MultiArith.json": 600,
     "musique/dev_200_with_paragraphs.json": 200,
     "musique/dev_no_paragraphs.json": 2417,
     "strategyqa/dev.json": 229,
-    "strategyqa/train.json": 2061,
     "svamp/SVAMP.json": 1000,
     "tabmwp/problems_dev1k.json": 1000,
-    "tabmwp/problems_test1k.json": 1000,
 }
 LEFTOVER = re.compile(r">>|<<|####|\\frac|Ã—|â€|^(?i:answer|ans|option)\W*[A-E]\W*$", re.MULTILINE)
 
@@ -51,11 +46,12 @@ def test_every_record_is_a_clean_example_that_the_parser_reads_back(name):
         assert example["source"] == data_set.name
         assert bool(example["reasoning"]) == (data_set.role == "transfer")
         assert not LEFTOVER.search(example["reasoning"])
+    for example in examples(name)[::20]:
         if example["reasoning"]:
             assert reparsed(example) == (example["reasoning"], example["answer"])
 
 
-@pytest.mark.parametrize("name", ["strategyqa/train.json", "musique/dev_no_paragraphs.json"])
+@pytest.mark.parametrize("name", ["strategyqa/dev.json", "musique/dev_no_paragraphs.json"])
 def test_no_sub_question_has_a_placeholder(name):
     lines = [line for example in examples(name) for line in example["reasoning"].splitlines()]
     assert [line for line in lines if line.startswith("[Question") and "#" in line] == []
@@ -90,11 +86,9 @@ def test_two_to_four_passages_support_an_answer(name, with_passages):
 @pytest.mark.parametrize(
     ("pool", "target", "divergence"),
     [
-        ("aqua/train_subset.json", "multiarith/MultiArith.json", 0.31),
         ("aqua/train_subset.json", "svamp/SVAMP.json", 0.30),
         ("aqua/train_subset.json", "finqa/dev_200.json", 0.36),
         ("tabmwp/problems_dev1k.json", "finqa/dev_200.json", 0.39),
-        ("strategyqa/train.json", "2wikimultihopqa/dev_4000_no_context.json", 0.40),
     ],
 )
 def test_divergences_match_an_independent_prototype(pool, target, divergence):

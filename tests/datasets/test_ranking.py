@@ -43,7 +43,7 @@ def test_only_the_question_counts(item):
         ("gsm8k", TypeError, "load_examples turns a name"),
         ([7], TypeError, "not int"),
         ([], ValueError, "no words in the set 'set'"),
-        ([{"a": "x", "b": "y"}], ValueError, "found a, b"),
+        ([{"a": "x", "b": "y"}], ValueError, "which text to compare"),
     ],
 )
 def test_what_cannot_be_compared_is_named(examples, error, cause):

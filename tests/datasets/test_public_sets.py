@@ -208,7 +208,7 @@ def test_subqa_joins_three_files_from_a_folder_or_a_zip(file, tmp_path):
 
 @pytest.mark.parametrize(
     ("second", "cause"),
-    [([], "same number of records"), ([{"_id": "b_sub2"}], "_id does not continue")],
+    [([], "their number of records"), ([{"_id": "b_sub2"}], "_id does not continue")],
 )
 def test_subqa_files_must_line_up(second, cause, file, tmp_path):
     for name, records in (layouts.SUBQA_FILES | {"dev_sub2.json": second}).items():

@@ -1,9 +1,11 @@
-"""Chats, Alpaca, LangSmith's layout and pairs, and paths into any other."""
+"""Sources, the layouts of an example, and the columns option."""
 
 import csv
 import io
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
@@ -13,7 +15,7 @@ from langchain_icat.datasets import (
     rank_transfer_sets,
     write_examples,
 )
-from langchain_icat.examples.compared_text import compared_text
+from langchain_icat.examples.keys import compared_text
 from tests.datasets.support import refusal
 
 CHAT = [{"role": "user", "content": "Who?"}, {"role": "assistant", "content": "Me"}]
@@ -47,6 +49,7 @@ SPELLINGS = {
     "lines.jsonl": json.dumps,
     "json_cells.csv": lambda record: table(record, json.dumps),
     "pandas_cells.csv": lambda record: table(record, repr),
+    "numpy_cells.csv": lambda record: table(record, lambda value: str(np.array(value))),
 }
 
 
@@ -81,16 +84,6 @@ def test_a_pair_or_a_conversation_is_an_example(file):
     assert load_examples(file("chat.jsonl", json.dumps(CHAT))) == expected[1:]
 
 
-@pytest.mark.parametrize("messages", [CHAT[:1], [{"role": "usr", "content": "Who?"}, CHAT[1]]])
-def test_a_chat_without_an_exchange_cannot_be_evaluated(messages):
-    assert "messages is not a conversation" in refusal([{"messages": messages}], load_questions)
-
-
-def test_beside_a_question_only_a_usual_name_is_the_answer():
-    assert load_questions([{"question": "Who?", "output": "Me"}])[0].answer == "Me"
-    assert "there is no answer" in refusal([{"question": "Who?", "note": "x"}], load_questions)
-
-
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("suffix", ["json", "jsonl", "yaml"])
 def test_messages_survive_export(suffix, tmp_path):
@@ -115,8 +108,8 @@ def test_a_path_leads_into_lists_and_dicts(paths, name, file):
 
 
 def test_a_mapped_value_moves_and_what_is_beside_it_stays():
-    record = {"messages": CHAT, "meta": {"tenant": "a", "v1.2": {"gold": "Me"}}}
-    columns = {"reply": "messages.-1.content", "answer": "meta.v1.2.gold"}
+    record = {"messages": CHAT, "meta": {"tenant": "a", "v1": {"gold": "Me"}}}
+    columns = {"reply": "messages.-1.content", "answer": "meta.v1.gold"}
     assert load_examples([record], columns=columns) == [
         {"messages": CHAT[:1], "reply": "Me", "answer": "Me", "meta": {"tenant": "a"}}
     ]
@@ -134,3 +127,89 @@ def test_a_path_that_leads_nowhere_is_named():
     short = [{"log": CHAT}, {"log": CHAT[:1]}]
     message = refusal(short, columns={"question": "log.0.content", "answer": "log.1.content"})
     assert message.startswith("Example 2: there is no answer")
+
+
+def test_any_iterable_of_dicts_is_copied():
+    record = {"input": "List users", "tables": ["users"]}
+    [example] = load_examples(iter([record]))
+    assert example == record
+    assert example["tables"] is not record["tables"]
+
+
+def test_examples_may_name_their_text_differently():
+    records = [{"input": "a", "output": "b"}, {"question": "c", "output": "d"}]
+    assert load_examples(records) == records
+
+
+def test_columns_are_mapped_in_any_case_and_the_rest_kept(file):
+    path = file("pool.csv", "Liste\nDie Frage;Antwort;Thema\nWer?;Ich;wir\n")
+    loaded = load_examples(path, columns={"question": "die frage", "answer": "ANTWORT"})
+    assert loaded == [{"question": "Wer?", "answer": "Ich", "thema": "wir"}]
+
+
+def test_a_mapped_column_replaces_its_namesake():
+    record = {"question": "Who?", "answer": "draft", "final": "Me"}
+    loaded = load_examples([record], columns={"answer": "final"})
+    assert loaded == [{"question": "Who?", "answer": "Me"}]
+
+
+def test_a_missing_column_lists_those_there_are():
+    message = refusal([{"frage": "Wer?"}], columns={"question": "Fragen"})
+    assert "no column 'Fragen' to use as question. The columns are: frage." in message
+
+
+@pytest.mark.parametrize(
+    ("record", "cause"),
+    [
+        ({"question": " "}, "the question is empty"),
+        ({"other": "b"}, "there is no question, only other"),
+        ({"question": "b", "file": object()}, "file holds"),
+        ("b", "expected named fields"),
+    ],
+)
+def test_a_bad_record_is_named(record, cause):
+    assert refusal([{"question": "a"}, record]).startswith(f"Example 2: {cause}")
+
+
+@pytest.mark.parametrize("source", [{"question": "a"}, b"pool.csv", None])
+def test_what_is_not_a_source_is_a_type_error(source):
+    with pytest.raises(TypeError, match="a name, a path or an iterable of dicts"):
+        load_examples(source)
+
+
+def test_a_wrong_path_or_option_says_what_is_wrong(tmp_path, file):
+    assert "no such file" in refusal(tmp_path / "pool.csv")
+    assert "this is a folder" in refusal(tmp_path)
+    assert "Save the file as .csv" in refusal(file("pool.xls", "x"))
+    assert "it has no splits" in refusal(file("pool.csv", "question\nWho?"), split="train")
+    assert "columns is for your own files" in refusal("starter", columns={"question": "q"})
+
+
+@pytest.mark.parametrize("records", [lambda frame: frame, lambda frame: frame.to_dict("records")])
+def test_a_dataframe_gives_plain_values(records):
+    frame = pd.DataFrame(
+        {
+            "question": ["How many?", "And now?"],
+            "answer": np.array([3, 4]),
+            "context": ["Three figs", np.nan],
+            "aliases": [np.array(["three"]), np.nan],
+            "day": pd.to_datetime(["2024-03-15 09:30", None]),
+        }
+    )
+    first = {"context": "Three figs", "aliases": ["three"], "day": "2024-03-15T09:30:00"}
+    assert load_examples(records(frame)) == [
+        {"question": "How many?", "answer": 3, **first},
+        {"question": "And now?", "answer": 4, **dict.fromkeys(first)},
+    ]
+    golds = [(gold.answer, gold.aliases, gold.context) for gold in load_questions(records(frame))]
+    assert golds == [("3", ("three",), "Three figs"), ("4", (), "")]
+    frame.loc[1, "answer"] = np.nan
+    assert refusal(records(frame)).startswith("Example 2: the answer is empty")
+
+
+def test_a_tables_list_fields_are_lists_and_other_cells_text(file):
+    cells = {"question": "Which?", "Optionen": "a | b", "aliases": "A", "tags": "['x']"}
+    loaded = load_examples(file("pool.csv", table(cells, str)), columns={"choices": "Optionen"})
+    assert loaded == [
+        {"question": "Which?", "choices": ["a", "b"], "aliases": ["A"], "tags": "['x']"}
+    ]
