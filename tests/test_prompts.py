@@ -91,3 +91,40 @@ async def test_the_ready_prompt_puts_the_nearest_last_and_feeds_a_chain(selector
 def test_the_ready_prompt_takes_partial_variables(selector):
     prompt = create_few_shot_prompt(selector).partial(context="a | b")
     assert prompt.invoke({"question": "Which?"}).to_string().endswith("a | b\n\nQuestion: Which?\n")
+
+
+@pytest.mark.parametrize("choices", [["a", "b"], {"A": "a", "B": "b"}, "(A) a\n(B) b"])
+def test_a_served_prompt_takes_what_invoke_takes(selector, choices):
+    prompt = create_few_shot_prompt(selector)
+    served = prompt.get_input_schema().model_validate({"question": "q", "choices": choices})
+    assert prompt.invoke(dict(served)).to_string().endswith("q\nChoices:\n(A) a\n(B) b\n")
+    assert {"type": "array", "items": {}} in (
+        prompt.get_input_jsonschema()["properties"]["choices"]["anyOf"]
+    )
+
+
+def test_the_ready_prompt_shows_other_variables_and_refuses_an_image(selector):
+    prompt = create_few_shot_prompt(selector)
+    text = prompt.format(question="Which?", table="a | 3", history=[("system", "Be brief.")])
+    assert text.endswith("Be brief.\n\nContext:\ntable: a | 3\n\nQuestion: Which?\n")
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    with pytest.raises(ValueError, match="text prompt cannot hold"):
+        prompt.format(question=[HumanMessage([image, "Which?"])])
+
+
+@pytest.mark.parametrize(
+    "example_prompt",
+    [
+        ExamplePromptTemplate.from_template("{q} ") + "{a}",
+        ExamplePromptTemplate.from_template("{q} ") + PromptTemplate.from_template("{a}"),
+        ExamplePromptTemplate.from_template("{q} ") + ExamplePromptTemplate.from_template("{a}"),
+        PromptTemplate.from_template("{q} ") + ExamplePromptTemplate.from_template("{a}"),
+        "{q} " + ExamplePromptTemplate.from_template("{a}"),
+        (ExamplePromptTemplate.from_template("{q}{gap}").partial(gap=" ") + "{a}"),
+        ExamplePromptTemplate.from_template("{{q}} {{{a}}}", template_format="mustache"),
+    ],
+)
+def test_an_example_prompt_that_is_a_sum_or_mustache_keeps_text(example_prompt):
+    examples = [{"q": "age < 5", "a": '{"a": "&"}'}]
+    prompt = FewShotPromptTemplate(examples=examples, example_prompt=example_prompt, suffix="end")
+    assert prompt.format() == 'age < 5 {"a": "&"}\n\nend'

@@ -8,7 +8,7 @@ from llama_index.core.types import BaseOutputParser
 
 from langchain_icat.examples.rendering import render_example, render_examples
 from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
-from langchain_icat.parsing.whole_reply import parse_reply
+from langchain_icat.parsing.output_parser import parse_reply
 from langchain_icat.records import Decomposition
 from langchain_icat.selectors.any_selector import (
     check_selector,

@@ -113,6 +113,15 @@ def test_examples_of_any_shape_are_shown_with_their_braces():
     assert model.prompts[0][0].text.endswith('input: Show order 7\ncall: {"id": 7}')
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_examples_are_chosen_for_the_text_beside_an_image(selector, order):
+    image = HumanMessage([{"type": "image", "base64": "AAAA", "mime_type": "image/png"}])
+    blocks = HumanMessage([{"type": "text", "text": "Price: 12"}, "3 of them cost?"])
+    recording = RecordingSelector(selector)
+    agent_with(recording, scripted("Done.")).invoke({"messages": [image, blocks][::order]})
+    assert recording.asked == ["Price: 12\n3 of them cost?"]
+
+
 def test_with_no_question_or_no_examples_the_prompt_is_left_alone(selector):
     image = HumanMessage([{"type": "image", "base64": "AAAA", "mime_type": "image/png"}])
     model = scripted("Done.")

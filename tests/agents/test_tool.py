@@ -82,6 +82,7 @@ async def test_an_agent_gets_the_steps_and_the_result(run, selector):
         (ConnectionError("refused"), None, "ConnectionError: refused"),
         (REPLY, {"question": " "}, "question is empty"),
         (REPLY, {"query": QUESTION}, "`question`"),
+        (REPLY, {"question": QUESTION, "table": "a | 3"}, "all else in `context`"),
     ],
 )
 async def test_a_failure_is_a_message_and_the_run_goes_on(run, selector, reply, arguments, cause):

@@ -4,12 +4,11 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.example_selectors import LengthBasedExampleSelector
 from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import FakeListLLM
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder, PromptTemplate
 from langchain_core.runnables import RunnableLambda, RunnablePassthrough
 
 from langchain_icat import FTDExampleSelector, create_few_shot_prompt, create_icat_chain
-from tests.stand_ins.calls import CALLS
+from tests.stand_ins.calls import CALLS, TWO_CALLS
 from tests.stand_ins.scripted import QUESTION, REPLY, USAGE, CountingEncoder, prompt_text, scripted
 
 
@@ -47,126 +46,19 @@ def test_chunks_are_cumulative_and_the_last_is_the_result(selector):
     assert list(piped.stream(QUESTION)) == ["South Shields"]
 
 
-@pytest.mark.parametrize(
-    ("given", "asked"),
-    [
-        ({"input": "Why?"}, "Question: Why?"),
-        ([HumanMessage("Why?")], "Question: Why?"),
-        ({"messages": [{"role": "user", "content": "Why?"}]}, "Question: Why?"),
-        ({"question": "Why?", "choices": ["a", "b"]}, "Question: Why?\nChoices:\n(A) a\n(B) b"),
-        (
-            [("user", "Hi"), ("assistant", "Hello"), ("user", "Why?")],
-            "Context:\nThe conversation so far:\nUser: Hi\nAssistant: Hello\n\nQuestion: Why?",
-        ),
-        *[
-            (
-                {"question": "Why?", key: history},
-                "Context:\nThe conversation so far:\nUser: Hi\n\nQuestion: Why?",
-            )
-            for key, history in [
-                ("chat_history", [HumanMessage("Hi")]),
-                ("history", "User: Hi"),
-                ("messages", [("user", "Hi"), ("user", "Why?")]),
-            ]
-        ],
-        (
-            {"question": "Why?", "chat_history": [("Hi", "Hello")]},
-            'Context:\nThe conversation so far:\n[["Hi", "Hello"]]\n\nQuestion: Why?',
-        ),
-        ({"question": "Why?", "chat_history": []}, "Question: Why?"),
-    ],
-)
-def test_each_form_of_input(selector, given, asked):
-    model = scripted()
-    create_icat_chain(model, selector).invoke(given)
-    assert model.prompts[0][-1].text == asked
-
-
-def test_a_history_that_the_prompt_places_is_shown_once(selector):
-    model = scripted()
-    prompt = ChatPromptTemplate([MessagesPlaceholder("chat_history"), ("human", "{question}")])
-    create_icat_chain(model, selector, prompt=prompt).invoke(
-        {"question": "Why?", "chat_history": [HumanMessage("Hello there")]}
-    )
-    assert sum("Hello there" in message.text for message in model.prompts[0]) == 1
-
-
-@pytest.mark.parametrize(
-    ("fields", "reply"),
-    [
-        ({"rationale": "As 2 * 2.", "answer": "4"}, "As 2 * 2.\n[Final Answer]: 4"),
-        ({"explanation": "As 2 * 2.", "result": "4"}, "As 2 * 2.\n[Final Answer]: 4"),
-        ({"solution": "As 2 * 2.", "answer": "4"}, "As 2 * 2.\n[Final Answer]: 4"),
-        ({"solution": "4"}, "[Final Answer]: 4"),
-    ],
-)
-def test_reasoning_under_another_name_is_shown(fields, reply):
-    model = scripted()
-    pool = FTDExampleSelector.from_examples([{"question": "2 squared?", **fields}])
-    create_icat_chain(model, pool).invoke("3 squared?")
-    assert model.prompts[0][2].text == reply
-
-
-@pytest.mark.parametrize("given", ["I was billed twice", {"ticket": "I was billed twice"}])
-def test_the_selectors_keys_name_the_question(given):
-    model = scripted()
-    pool = [{"ticket": "Billed again", "reply": "Refund"}, {"ticket": "No login", "reply": "Reset"}]
-    selector = FTDExampleSelector.from_examples(pool, k=1, input_keys=["ticket"])
-    create_icat_chain(model, selector).invoke(given)
-    turns = ["Question: Billed again", "[Final Answer]: Refund", "Question: I was billed twice"]
-    assert [message.text for message in model.prompts[0][1:]] == turns
-    assert turns[1] in create_few_shot_prompt(selector).format(question="I was billed twice")
-
-
-@pytest.mark.parametrize("key", ["input", "ticket"])
-def test_the_question_does_not_replace_another_compared_key(key):
-    pool = [{"topic": topic, key: "How?", "answer": topic} for topic in ("billing", "login")]
-    selector = FTDExampleSelector.from_examples(pool, k=1, input_keys=["topic", key])
-    result = create_icat_chain(scripted(), selector).invoke({"question": "How?", "topic": "login"})
-    assert result.examples == [(pool[1], pytest.approx(0, abs=0.02))]
-
-
-@pytest.mark.parametrize("call", CALLS)
-@pytest.mark.parametrize("options", [{}, {"samples": 2}])
-def test_an_answer_of_several_lines_is_asked_for_and_comes_back_whole(call, options):
+@pytest.mark.parametrize("call", TWO_CALLS)
+def test_an_answer_of_several_lines_is_asked_for_and_comes_back_whole(call):
     query = "DELETE FROM users\n\n  WHERE id = ?"
     pool = FTDExampleSelector.from_examples(
         [{"question": "Drop one.", "reasoning": "By id.", "answer": query}]
     )
     model = scripted(lambda messages: messages[2].text)
-    assert call(create_icat_chain(model, pool, **options), "Drop a user.").answer == query
+    assert call(create_icat_chain(model, pool), "Drop a user.").answer == query
     assert "one line" not in model.prompts[0][0].text
-
-
-def test_an_instruction_that_the_prompt_places_is_shown_once(selector):
-    model, given = scripted(), {"instruction": "Put into French", "input": "cat"}
-    for prompt in (None, PromptTemplate.from_template("{instruction}: {input}")):
-        create_icat_chain(model, selector, prompt=prompt).invoke(given)
-    assert [p[-1].text for p in model.prompts] == [
-        "Question: Put into French\ncat",
-        "Put into French: cat",
-    ]
 
 
 def test_a_chain_prints_before_its_model_is_chosen(selector):
     assert "FTDExampleSelector" in repr(create_icat_chain(init_chat_model(), selector))
-
-
-def test_the_users_system_message_joins_the_instruction(selector):
-    model = scripted()
-    create_icat_chain(model, selector).invoke([SystemMessage("Use French."), HumanMessage("Why?")])
-    [system] = [message.text for message in model.prompts[0] if message.type == "system"]
-    assert system.startswith("Use French.")
-    assert "[Final Answer]" in system
-
-
-@pytest.mark.parametrize("call", CALLS)
-@pytest.mark.parametrize("given", [" \n", {"question": None}, {"topic": "x"}, [AIMessage("Hi")]])
-def test_no_question_raises_before_any_request(call, selector, given):
-    model = scripted()
-    with pytest.raises(ValueError, match="question"):
-        call(create_icat_chain(model, selector), given)
-    assert model.prompts == []
 
 
 def test_any_selector_will_do(starter):

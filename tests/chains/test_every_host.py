@@ -23,7 +23,7 @@ from langchain_icat import (
 from langchain_icat.llamaindex import ICATQueryEngine, create_examples_mapping
 from langchain_icat.selectors.tracing import SELECTION_TAG
 from tests.agents.support import calling
-from tests.stand_ins.calls import CALLS
+from tests.stand_ins.calls import TWO_CALLS, ainvoke, invoke
 from tests.stand_ins.scripted import QUESTION, prompt_text, scripted
 from tests.store.support import WordEncoder, requests
 
@@ -100,7 +100,7 @@ def assert_traced(selections, selector, tenant):
     assert [(e["id"], e["distance"]) for e in traced] == [(e.id, e.distance) for e in expected]
 
 
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", TWO_CALLS)
 @pytest.mark.parametrize("host", HOSTS)
 def test_only_the_tenants_examples_are_shown_and_the_selection_is_traced(host, call, tuned):
     for tenant in "ab":
@@ -126,7 +126,7 @@ def test_a_query_engine_within_a_runnable(method, tuned, provider):
     for tenant in "ab":
         selections = Selections()
         ask = RunnableLambda(getattr(engine, method))
-        CALLS[0 if method == "query" else 2](ask, QUESTION, config_for(tenant, selections))
+        (invoke if method == "query" else ainvoke)(ask, QUESTION, config_for(tenant, selections))
         assert tenants_in(json.dumps(provider.requests[-1])) == {tenant}
         assert_traced(selections, tuned, tenant)
 
@@ -146,7 +146,7 @@ def test_each_input_of_a_batch_has_its_own_filter(build, tuned):
         ]
 
 
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", TWO_CALLS)
 def test_the_retriever_gets_the_filter_at_each_hop(call, tuned):
     seen = []
 

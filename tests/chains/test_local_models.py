@@ -1,21 +1,25 @@
 """Real small models. They are too small to be right, so the tests check all but that."""
 
-import copy
-
 import pytest
 import torch
 from langchain_core.language_models import LLM
+from langchain_core.prompts import ChatPromptTemplate
 from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
 from tokenizers.processors import TemplateProcessing
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, pipeline
 
 from langchain_icat import FTDExampleSelector, create_icat_chain
 from langchain_icat.parsing import TruncatedReplyError
-from tests.stand_ins.calls import CALLS, invoke, stream
+from tests.stand_ins.calls import TWO_CALLS, invoke, stream
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CAPITALS = {"Spain": "Madrid", "Italy": "Rome", "Japan": "Tokyo"}
 QUESTION = "What is the capital of France?"
+
+
+def chain_of(model, selector):
+    """The examples alone show the format, since a long prompt is slow."""
+    return create_icat_chain(model, selector, prompt=ChatPromptTemplate(["Question: {question}"]))
 
 
 @pytest.fixture(scope="module")
@@ -39,43 +43,46 @@ def chat(llm):
     return ChatHuggingFace(llm=llm, tokenizer=llm.pipeline.tokenizer, model_id=SMALL)
 
 
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", TWO_CALLS)
 def test_a_chat_model_answers_without_repeating_the_prompt(call, chat, capitals):
-    result = call(create_icat_chain(chat, capitals), QUESTION)
+    result = call(chain_of(chat, capitals), QUESTION)
     assert (result.answer, result.text) == ("Paris", "[Final Answer]: Paris")
     assert 0 < result.usage["output_tokens"] < 16 < result.usage["input_tokens"]
 
 
 @pytest.mark.parametrize("call", [invoke, stream])
 def test_a_reply_at_the_token_limit_is_known_to_be_cut(call, chat, capitals):
-    chain = create_icat_chain(chat.bind(pipeline_kwargs={"max_new_tokens": 3}), capitals)
+    chain = chain_of(chat.bind(pipeline_kwargs={"max_new_tokens": 3}), capitals)
     with pytest.raises(TruncatedReplyError, match="max_new_tokens"):
         call(chain, QUESTION)
 
 
-@pytest.mark.parametrize("call", [invoke, stream])
-def test_a_completion_model_that_runs_on_gives_its_first_answer(call, llm, capitals):
-    assert call(create_icat_chain(llm, capitals), QUESTION).answer == "Paris"
+def test_a_completion_model_that_runs_on_gives_its_first_answer(llm, capitals):
+    assert stream(chain_of(llm, capitals), QUESTION).answer == "Paris"
 
 
-def test_the_pipelines_own_limit_is_known_too(capitals):
-    short = pipeline("text-generation", SMALL, max_new_tokens=2, do_sample=False)
+def test_the_pipelines_own_limit_is_known_too(llm, capitals):
+    parts = {"model": llm.pipeline.model, "tokenizer": llm.pipeline.tokenizer}
+    short = pipeline("text-generation", **parts, max_new_tokens=2, do_sample=False)
     with pytest.raises(TruncatedReplyError):
-        create_icat_chain(HuggingFacePipeline(pipeline=short, model_id=SMALL), capitals).invoke(
-            QUESTION
-        )
+        chain_of(HuggingFacePipeline(pipeline=short, model_id=SMALL), capitals).invoke(QUESTION)
 
 
-@pytest.mark.parametrize("call", [invoke, stream])
-@pytest.mark.parametrize("is_chat", [True, False])
-def test_a_prompt_has_one_start_token(call, is_chat, llm, capitals, monkeypatch):
-    # As Llama's and Gemma's do, this tokenizer adds a start token and its template writes one.
-    tokenizer = copy.deepcopy(llm.pipeline.tokenizer)
+@pytest.fixture(scope="module")
+def tokenizer():
+    """As Llama's and Gemma's do, it adds a start token and its template writes one."""
+    tokenizer = AutoTokenizer.from_pretrained(SMALL)
     tokenizer.bos_token = "<repo_name>"
     tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
         single="<repo_name> $A", special_tokens=[("<repo_name>", tokenizer.bos_token_id)]
     )
     tokenizer.chat_template = "{{ bos_token }}" + tokenizer.chat_template
+    return tokenizer
+
+
+@pytest.mark.parametrize("call", [invoke, stream])
+@pytest.mark.parametrize("is_chat", [True, False])
+def test_a_prompt_has_one_start_token(call, is_chat, llm, tokenizer, capitals, monkeypatch):
     monkeypatch.setattr(llm.pipeline, "tokenizer", tokenizer)
     read = []
 
@@ -90,7 +97,7 @@ def test_a_prompt_has_one_start_token(call, is_chat, llm, capitals, monkeypatch)
 
     monkeypatch.setattr(llm.pipeline.model, "generate", generate)
     model = ChatHuggingFace(llm=llm, tokenizer=tokenizer, model_id=SMALL) if is_chat else llm
-    assert call(create_icat_chain(model, capitals), QUESTION).answer == "Paris"
+    assert call(chain_of(model, capitals), QUESTION).answer == "Paris"
     assert (read[0], read.count(tokenizer.bos_token_id)) == (tokenizer.bos_token_id, 1)
 
 
@@ -111,6 +118,6 @@ class FlanT5(LLM):
 
 
 def test_flan_t5(capitals):
-    result = create_icat_chain(FlanT5(), capitals).invoke(QUESTION)
+    result = chain_of(FlanT5(), capitals).invoke(QUESTION)
     assert result.answer
     assert result.answer in result.text

@@ -13,15 +13,15 @@ from langchain_openai import OpenAI
 from langchain_icat import create_icat_chain
 from langchain_icat.parsing import RefusalError, TruncatedReplyError
 from tests.chains.answer_types import Ticket
-from tests.stand_ins.calls import CALLS
+from tests.stand_ins.calls import CALLS, TWO_CALLS
 from tests.stand_ins.clients import CLIENTS
 from tests.stand_ins.provider_server import HANG
 from tests.stand_ins.scripted import QUESTION, REPLY, USAGE, scripted
 
-every_call = pytest.mark.parametrize("call", CALLS)
+two_calls = pytest.mark.parametrize("call", TWO_CALLS)
 
 
-@every_call
+@two_calls
 @pytest.mark.parametrize("name", CLIENTS)
 def test_answer_and_usage(name, call, provider, selector):
     result = call(create_icat_chain(CLIENTS[name](provider), selector), QUESTION)
@@ -31,7 +31,7 @@ def test_answer_and_usage(name, call, provider, selector):
     assert QUESTION in json.dumps(request)
 
 
-@every_call
+@two_calls
 @pytest.mark.parametrize("name", CLIENTS)
 def test_a_cut_reply_names_the_remedy(name, call, provider, selector):
     provider.replies = [(REPLY[:-4], "cut")]
@@ -39,7 +39,7 @@ def test_a_cut_reply_names_the_remedy(name, call, provider, selector):
         call(create_icat_chain(CLIENTS[name](provider), selector), QUESTION)
 
 
-@every_call
+@two_calls
 @pytest.mark.parametrize("name", ["openai", "responses", "anthropic", "gemini"])
 def test_a_blocked_reply_is_a_refusal(name, call, provider, selector):
     provider.replies = [("", "refused")]
@@ -90,11 +90,11 @@ def test_a_model_is_sent_only_the_papers_settings_that_it_takes(
 
 
 @pytest.mark.parametrize("name", CLIENTS)
-@pytest.mark.parametrize("options", [{}, {"include_raw": True}, {"method": "function_calling"}])
-def test_with_structured_output_is_refused_before_any_request(name, options, provider, selector):
+def test_with_structured_output_is_refused_before_any_request(name, provider, selector):
     plain = CLIENTS[name](provider)
-    wrapped = plain.with_structured_output(Ticket, **options)
-    for model in (wrapped, wrapped.with_retry(), plain.with_fallbacks([wrapped])):
+    ways = [{}, {"include_raw": True}, {"method": "function_calling"}]
+    wrapped = [plain.with_structured_output(Ticket, **options) for options in ways]
+    for model in (*wrapped, wrapped[0].with_retry(), plain.with_fallbacks(wrapped[:1])):
         with pytest.raises(TypeError, match="response_format="):
             create_icat_chain(model, selector)
     assert provider.requests == []
@@ -110,7 +110,7 @@ def test_a_model_piped_into_text_is_still_a_model(selector):
     assert chain.invoke(QUESTION).answer == "South Shields"
 
 
-@every_call
+@two_calls
 def test_a_completion_model(call, provider, selector):
     model = OpenAI(model="m", base_url=provider.url, api_key="k", max_retries=0)
     provider.replies = [REPLY, (REPLY[:-4], "cut")]
@@ -121,7 +121,7 @@ def test_a_completion_model(call, provider, selector):
         call(chain, QUESTION)
 
 
-@every_call
+@two_calls
 @pytest.mark.parametrize(
     ("name", "failure", "error"),
     [
@@ -139,13 +139,13 @@ def test_a_failure_is_the_providers_own_error(name, failure, error, call, provid
 
 def test_a_timeout_costs_a_batch_only_that_result(provider, selector):
     provider.replies = [lambda request: HANG if "Slow?" in json.dumps(request) else REPLY]
-    chain = create_icat_chain(provider.chat_openai(timeout=2), selector)
+    chain = create_icat_chain(provider.chat_openai(timeout=1), selector)
     slow, quick = chain.batch(["Slow?", QUESTION], return_exceptions=True)
     assert isinstance(slow, openai.APITimeoutError)
     assert quick.answer == "South Shields"
 
 
-@every_call
+@pytest.mark.parametrize("call", CALLS)
 def test_with_retry(call, provider, selector):
     provider.replies = [500, REPLY]
     model = provider.chat_openai().with_retry(wait_exponential_jitter=False)
@@ -153,7 +153,7 @@ def test_with_retry(call, provider, selector):
     assert len(provider.requests) == 2
 
 
-@every_call
+@two_calls
 def test_with_fallbacks(call, provider, selector):
     provider.replies = [500, REPLY]
     model = provider.chat_openai().with_fallbacks([CLIENTS["anthropic"](provider)])
@@ -161,7 +161,7 @@ def test_with_fallbacks(call, provider, selector):
     assert "system" in provider.requests[1]
 
 
-@every_call
+@two_calls
 def test_configurable_alternatives(call, selector):
     model = scripted().configurable_alternatives(
         ConfigurableField("model"), other=scripted("[Final Answer]: other")
@@ -171,7 +171,7 @@ def test_configurable_alternatives(call, selector):
     assert call(chain, QUESTION, {"configurable": {"model": "other"}}).answer == "other"
 
 
-@every_call
+@two_calls
 def test_a_model_named_at_each_call(call, provider, selector):
     model = init_chat_model(base_url=provider.url, api_key="k")
     config = {"configurable": {"model": "openai:named"}}

@@ -4,7 +4,7 @@ from langchain_core.messages import AIMessage
 
 from langchain_icat import create_icat_chain
 from langchain_icat.parsing import MissingAnswerError, RefusalError, TruncatedReplyError
-from tests.stand_ins.calls import CALLS
+from tests.stand_ins.calls import TWO_CALLS
 from tests.stand_ins.scripted import QUESTION, REPLY, ending, scripted
 
 UNFINISHED = REPLY.rpartition("\n")[0]
@@ -14,7 +14,7 @@ def final(*answers):
     return [f"[Final Answer]: {answer}" for answer in answers]
 
 
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", TWO_CALLS)
 def test_one_follow_up_gets_the_final_line(call, selector):
     model = scripted(UNFINISHED, *final("Tyneside"))
     result = call(create_icat_chain(model, selector), QUESTION)
@@ -24,7 +24,7 @@ def test_one_follow_up_gets_the_final_line(call, selector):
     assert model.prompts[1][:-1] == [*model.prompts[0], AIMessage(UNFINISHED)]
 
 
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", TWO_CALLS)
 @pytest.mark.parametrize(("follow_up", "requests"), [(True, 2), (False, 1)])
 def test_a_sub_answer_is_not_passed_off_as_final(call, selector, follow_up, requests):
     model = scripted(UNFINISHED)
@@ -47,7 +47,7 @@ def test_an_empty_reply_is_followed_up_without_an_empty_turn(selector):
     assert model.prompts[1] != model.prompts[0]
 
 
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", TWO_CALLS)
 @pytest.mark.parametrize(
     ("reply", "error"),
     [
@@ -64,7 +64,7 @@ def test_a_cut_or_refused_reply_raises_without_a_follow_up(call, selector, reply
     assert len(model.prompts) == 1
 
 
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", TWO_CALLS)
 def test_a_completed_final_line_stands_in_a_cut_reply(call, selector):
     model = scripted(ending(f"{REPLY}\nQuestion: Wh", "length"))
     assert call(create_icat_chain(model, selector), QUESTION).answer == "South Shields"
@@ -75,7 +75,7 @@ def test_content_blocks_are_read_without_the_thoughts(selector):
     assert create_icat_chain(scripted(AIMessage(blocks)), selector).invoke(QUESTION).text == REPLY
 
 
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", TWO_CALLS)
 def test_samples_vote_on_normalised_answers_past_an_llm_cache(call, selector):
     model = scripted(*final("7", "1,200", "1200.0", "$1200"), "Hm.")
     model.cache = InMemoryCache()

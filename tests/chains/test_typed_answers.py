@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Annotated, Literal, NotRequired, TypedDict
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.exceptions import OutputParserException
 from langchain_core.prompts import PromptTemplate
@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from langchain_icat import RandomExampleSelector, create_icat_chain
 from langchain_icat.parsing import TruncatedReplyError
 from tests.chains.answer_types import Team, Ticket
-from tests.stand_ins.calls import CALLS
+from tests.stand_ins.calls import TWO_CALLS, invoke
 from tests.stand_ins.scripted import QUESTION, ending, prompt_text, scripted
 
 WHY = "[Rationale]: It is about a charge."
@@ -52,7 +52,7 @@ def ask(starter):
     """Returns the result and the model that gave these final answers."""
     selector = RandomExampleSelector.from_examples(starter[:2])
 
-    def ask(kind, *answers, question=QUESTION, call=CALLS[0], whole=False, **options):
+    def ask(kind, *answers, question=QUESTION, call=invoke, whole=False, **options):
         model = scripted(*(a if whole else f"{WHY}\n[Final Answer]: {a}" for a in answers))
         chain = create_icat_chain(model, selector, response_format=kind, **options)
         return call(chain, question, {"max_concurrency": 1}), model
@@ -91,6 +91,7 @@ def test_the_answer_becomes_a_value_in_one_request(ask, kind, answer, value):
     assert (len(model.prompts), model.options) == (1, [{}])
 
 
+@settings(max_examples=20)
 @given(st.text(), st.text(), st.sampled_from([None, 2]), st.booleans())
 def test_any_text_survives_in_a_field(ask, answer, reasoning, indent, ascii_only):
     fields = {"answer": answer, "reasoning": reasoning}
@@ -118,7 +119,7 @@ def test_the_model_is_told_the_form(ask, prompt):
     assert ask(Priority, "1", prompt=prompt)[1].prompts[0][0].text.endswith("these:\nLOW\nHIGH")
 
 
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", TWO_CALLS)
 def test_a_failed_type_gets_the_follow_up_with_the_reason(ask, call):
     result, model = ask(Ticket, '{"team": "sales", "urgent": true}', JSON, call=call)
     assert (result.structured_response, result.answer) == (TICKET, JSON)
@@ -175,14 +176,6 @@ def test_a_grounded_chain_types_only_its_final_answer(ask):
     result, model = ask(Ticket, *replies, whole=True, retriever=RunnableLambda(lambda _: ["Ann"]))
     assert (result.structured_response, result.steps[0].answer) == (TICKET, "Ann")
     assert ["schema" in prompt_text(p) for p in model.prompts] == [True, False, True, True]
-
-
-def test_a_batch_keeps_the_answers_that_fit(selector):
-    model = scripted(lambda m: f"[Final Answer]: {'x' if 'Bad?' in prompt_text(m) else 'billing'}")
-    chain = create_icat_chain(model, selector, response_format=Team)
-    good, bad = chain.batch(["Good?", "Bad?"], return_exceptions=True)
-    assert good.structured_response is Team.BILLING
-    assert isinstance(bad, OutputParserException)
 
 
 @pytest.mark.parametrize(

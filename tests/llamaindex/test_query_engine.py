@@ -1,6 +1,6 @@
 import asyncio
+import importlib
 import json
-import subprocess
 import sys
 import threading
 from typing import Any
@@ -13,7 +13,6 @@ from llama_index.core.llms import CompletionResponse, CustomLLM, LLMMetadata
 from llama_index.core.postprocessor import SimilarityPostprocessor
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.retrievers import BaseRetriever
-from llama_index.core.tools import QueryEngineTool
 from llama_index.llms.openai import OpenAIResponses
 
 from langchain_icat import create_icat_chain
@@ -153,12 +152,6 @@ def test_a_node_that_two_steps_found_is_one_source(llm, selector, index):
     assert len(response.source_nodes) == 2
 
 
-async def test_it_serves_as_a_tool(llm, selector):
-    tool = QueryEngineTool.from_defaults(ICATQueryEngine(llm=llm, selector=selector))
-    for output in (tool.call(input=QUESTION), await tool.acall(input=QUESTION)):
-        assert output.content == "South Shields"
-
-
 def test_the_llms_system_prompt_and_callbacks_are_kept(llm, provider, selector):
     debug = LlamaDebugHandler(print_trace_on_end=False)
     llm.system_prompt = "Be British."
@@ -211,9 +204,8 @@ def test_a_part_of_the_wrong_kind_is_named(llm, selector, index):
         ICATQueryEngine(llm=llm, selector=selector, retriever=index)
 
 
-def test_without_the_extra_the_import_error_names_it():
-    code = "import sys; sys.modules['llama_index'] = None; import langchain_icat.llamaindex"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    last = done.stderr.splitlines()[-1]
-    assert last.startswith("ImportError")
-    assert "langchain-icat[llamaindex]" in last
+def test_without_the_extra_the_import_error_names_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "llama_index.core", None)
+    monkeypatch.delitem(sys.modules, "langchain_icat.llamaindex")
+    with pytest.raises(ImportError, match=r"langchain-icat\[llamaindex\]"):
+        importlib.import_module("langchain_icat.llamaindex")

@@ -23,3 +23,5 @@ def astream(chain, *arguments):
 
 
 CALLS = [invoke, stream, ainvoke, astream]
+# Between them, these two are sync and async, whole and streamed.
+TWO_CALLS = [invoke, astream]

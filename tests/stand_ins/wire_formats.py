@@ -51,16 +51,20 @@ def openai_completion(text, end, request):
 def openai_responses(text, end, request):
     status = "completed" if end == "normal" else "incomplete"
     reason = {"cut": "max_output_tokens", "refused": "content_filter"}.get(end)
-    part = {"type": "output_text", "text": text, "annotations": []}
     # A client merges the turns of a conversation that share an id.
     turn = len(request["input"])
-    item = {
-        "type": "message",
-        "id": f"m{turn}",
-        "role": "assistant",
-        "status": status,
-        "content": [part],
-    }
+    # A dict of texts is a message for each phase.
+    items = [
+        {
+            "type": "message",
+            "id": f"m{turn}{phase or ''}",
+            "role": "assistant",
+            "status": status,
+            "content": [{"type": "output_text", "text": said, "annotations": []}],
+            **({"phase": phase} if phase else {}),
+        }
+        for phase, said in (text if isinstance(text, dict) else {None: text}).items()
+    ]
     response = {
         "id": f"resp_{turn}",
         "object": "response",
@@ -69,7 +73,7 @@ def openai_responses(text, end, request):
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],
-        "output": [item],
+        "output": items,
         "status": status,
         "incomplete_details": reason and {"reason": reason},
         "usage": {
@@ -82,16 +86,18 @@ def openai_responses(text, end, request):
     }
     if not request.get("stream"):
         return response
-    place = {"item_id": item["id"], "output_index": 0, "content_index": 0, "logprobs": []}
     started = {**response, "status": "in_progress", "output": [], "usage": None}
-    events = [
-        {"type": "response.created", "response": {**started, "incomplete_details": None}},
-        {"type": "response.output_item.added", "output_index": 0, "item": {**item, "content": []}},
-        *({"type": "response.output_text.delta", **place, "delta": p} for p in _pieces(text)),
-        {"type": "response.output_text.done", **place, "text": text},
-        {"type": "response.output_item.done", "output_index": 0, "item": item},
-        {"type": f"response.{status}", "response": response},
-    ]
+    events = [{"type": "response.created", "response": {**started, "incomplete_details": None}}]
+    for index, item in enumerate(items):
+        at, said = {"output_index": index}, item["content"][0]["text"]
+        place = {**at, "item_id": item["id"], "content_index": 0, "logprobs": []}
+        events += [
+            {"type": "response.output_item.added", **at, "item": {**item, "content": []}},
+            *({"type": "response.output_text.delta", **place, "delta": p} for p in _pieces(said)),
+            {"type": "response.output_text.done", **place, "text": said},
+            {"type": "response.output_item.done", **at, "item": item},
+        ]
+    events.append({"type": f"response.{status}", "response": response})
     return _sse(({**e, "sequence_number": n} for n, e in enumerate(events)), named=True)
 
 

@@ -1,7 +1,7 @@
-"""Prompt templates that leave the braces in examples alone."""
+"""Prompt templates under which the text of an example stays text."""
 
 import re
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.prompt_values import PromptValue
@@ -9,20 +9,22 @@ from langchain_core.prompts import FewShotPromptTemplate, PromptTemplate
 from langchain_core.runnables import RunnableConfig
 from pydantic import model_validator
 
-from langchain_icat.examples.record import read_example
-from langchain_icat.examples.rendering import example_turns, render_question
+from langchain_icat.examples.rendering import example_turns
 from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
-from langchain_icat.examples.values import as_text, choices_text
+from langchain_icat.prompts.question import Question, paragraphs, read_question
 from langchain_icat.selectors.any_selector import (
-    answer_keys,
     check_selector,
-    compared_keys,
     question_variables,
+    read_examples,
     scored_examples,
     within_callers_filter,
 )
 
+T = TypeVar("T")
+
 INSTRUCTION = f"Answer the question, reasoning as the worked examples do.\n{FORMAT_INSTRUCTIONS}"
+# The start of {{name}}, as against {{{name}}}, {{#section}} and mustache's other tags.
+_ESCAPING_TAG = re.compile(r"(?<!\{)\{\{(?![{&#^/!>=])")
 
 
 class ExamplePromptTemplate(PromptTemplate):
@@ -43,10 +45,18 @@ class ExamplePromptTemplate(PromptTemplate):
 
     def format(self, **kwargs: Any) -> str:
         """Return the example as a template that prints it."""
-        text = super().format(**kwargs)
+        text = PromptTemplate.format(without_html_escaping(self), **kwargs)
         if self.template_format == "jinja2":
             return re.sub(r"[{\r]", lambda found: "{{ " + repr(found[0]) + " }}", text)
         return text.replace("{", "{{").replace("}", "}}")
+
+    def __add__(self, other: Any) -> Self:
+        return type(self)(**dict(super().__add__(other)))
+
+    def __radd__(self, other: Any) -> Self:
+        if isinstance(other, str):
+            other = self.from_template(other, template_format=self.template_format)
+        return type(self)(**dict(PromptTemplate.__add__(other, self)))
 
     @classmethod
     def lc_id(cls) -> list[str]:
@@ -54,23 +64,58 @@ class ExamplePromptTemplate(PromptTemplate):
         return ["langchain_icat", "prompts", "ExamplePromptTemplate"]
 
 
+def without_html_escaping(template: T) -> T:
+    """Return a copy of any template in which mustache does not write `<` as `&lt;`."""
+    part: Any = template
+    if isinstance(part, list):
+        part = [without_html_escaping(each) for each in part]
+    elif isinstance(part, PromptTemplate) and part.template_format == "mustache":
+        part = part.model_copy(update={"template": _ESCAPING_TAG.sub("{{&", part.template)})
+    elif inner := {"messages", "prompt", "example_prompt"} & vars(part).keys():
+        part = part.model_copy(update={k: without_html_escaping(vars(part)[k]) for k in inner})
+    copy: T = part
+    return copy
+
+
 def create_few_shot_prompt(selector: BaseExampleSelector) -> FewShotPromptTemplate:
     """Return a text prompt: the instruction, the examples with the nearest last, the question.
 
-    It takes `question`, and optionally `context` and `choices`. Read the reply with
-    `DecompositionOutputParser`.
+    It takes `question`, and optionally `context` and `choices`. Any other variable is shown with
+    the context. Read the reply with `DecompositionOutputParser`.
     """
     return _QuestionPromptTemplate(
         example_selector=_RenderedExamples(check_selector(selector)),
         example_prompt=ExamplePromptTemplate.from_template("{text}"),
         input_variables=["question"],
+        input_types={"context": Any, "choices": list[Any] | dict[str, Any] | str | None},
         prefix=INSTRUCTION,
         suffix="{posed_question}\n",
     )
 
 
+class _RenderedExamples(BaseExampleSelector):
+    """Gives each example as one text, because a template cannot have optional keys."""
+
+    def __init__(self, selector: BaseExampleSelector) -> None:
+        self.selector = selector
+
+    def __repr__(self) -> str:
+        return repr(self.selector)
+
+    def add_example(self, example: dict[str, str]) -> Any:
+        return self.selector.add_example(example)
+
+    def select_examples(self, input_variables: dict[str, str]) -> list[dict[str, Any]]:
+        variables = question_variables(self.selector, input_variables["question"], input_variables)
+        nearest = [example for example, _ in scored_examples(self.selector, variables)]
+        shown = reversed(read_examples(self.selector, nearest))
+        return [{"text": "\n".join(example_turns(example))} for example in shown]
+
+
 class _QuestionPromptTemplate(FewShotPromptTemplate):
     """Writes the context and choices only where there are any, which a suffix cannot."""
+
+    example_selector: _RenderedExamples
 
     @model_validator(mode="after")
     def _name_the_users_variables(self) -> Self:
@@ -90,29 +135,14 @@ class _QuestionPromptTemplate(FewShotPromptTemplate):
 
     def _merge_partial_and_user_variables(self, **kwargs: Any) -> dict[str, Any]:
         variables = super()._merge_partial_and_user_variables(**kwargs)
-        posed = render_question(
-            as_text(variables["question"]),
-            as_text(variables.get("context")),
-            choices_text(variables.get("choices")),
+        question = read_question(variables, self.example_selector.selector)
+        return {**variables, "question": question.text, "posed_question": _as_text(question)}
+
+
+def _as_text(question: Question) -> str:
+    if question.attachments:
+        raise ValueError(
+            "The question has an image or a file, which a text prompt cannot hold. "
+            "Use create_icat_chain with a chat model."
         )
-        return {**variables, "posed_question": posed}
-
-
-class _RenderedExamples(BaseExampleSelector):
-    """Gives each example as one text, because a template cannot have optional keys."""
-
-    def __init__(self, selector: BaseExampleSelector) -> None:
-        self._selector = selector
-
-    def __repr__(self) -> str:
-        return repr(self._selector)
-
-    def add_example(self, example: dict[str, str]) -> Any:
-        return self._selector.add_example(example)
-
-    def select_examples(self, input_variables: dict[str, str]) -> list[dict[str, Any]]:
-        variables = question_variables(self._selector, input_variables["question"], input_variables)
-        chosen = scored_examples(self._selector, variables)
-        keys = compared_keys(self._selector), answer_keys(self._selector)
-        shown = (read_example(each, *keys) for each, _ in reversed(chosen))
-        return [{"text": "\n".join(example_turns(each))} for each in shown]
+    return paragraphs(question.system, question.rendered)
