@@ -1,9 +1,10 @@
-"""What the package takes from its host: a cache folder, a terminal, and a process that may fork."""
+"""What the package takes from its host: its variables, a terminal, and a process that may fork."""
 
 import ctypes
 import os
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -13,6 +14,8 @@ from tqdm import tqdm
 if TYPE_CHECKING:
     import torch
 
+TIMEOUT_VARIABLE = "LANGCHAIN_ICAT_TIMEOUT"
+_LONGEST_SECONDS = 86_400
 _OMP_PAUSE_SOFT = 1
 
 
@@ -20,6 +23,18 @@ def cache_folder() -> Path:
     """Return `$LANGCHAIN_ICAT_CACHE` if it is set, else the user's cache folder."""
     chosen = os.environ.get("LANGCHAIN_ICAT_CACHE")
     return Path(chosen).expanduser() if chosen else user_cache_path("langchain-icat")
+
+
+def time_limit(default: float) -> float:
+    """Return the seconds in `$LANGCHAIN_ICAT_TIMEOUT` if it is set, else the default."""
+    chosen = os.environ.get(TIMEOUT_VARIABLE, "").strip()
+    with suppress(ValueError):
+        if 0 < (seconds := float(chosen or default)) <= _LONGEST_SECONDS:
+            return seconds
+    raise ValueError(
+        f"{TIMEOUT_VARIABLE} is {chosen[:60]!r}. Set it to a number of seconds above 0 and up to "
+        f"{_LONGEST_SECONDS}, such as 30."
+    )
 
 
 def progress_bar(description: str, total: int, unit: str = "example") -> "tqdm[NoReturn]":

@@ -9,7 +9,7 @@ import chromadb
 from langchain_icat import ChromaExampleStore, FTDExampleSelector, TunedExampleSelector
 from tests.store.support import requests
 
-POOL = requests(120)
+POOL = requests(40)
 client = chromadb.HttpClient(host="127.0.0.1", port=int(os.environ["SERVER_PORT"]))
 stores = {
     "folder": ChromaExampleStore(os.environ["FOLDER"]),

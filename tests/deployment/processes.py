@@ -1,15 +1,23 @@
-"""Other processes that are forked or stopped."""
+"""Other processes that are forked, stopped or given file systems of their own."""
 
+import ctypes
 import faulthandler
 import os
 import pickle
 import signal
+import subprocess
+import sys
 import traceback
 from contextlib import contextmanager
+from pathlib import Path
 
 import psutil
+import pytest
 
-from tests.store.support import PROCESSES
+from langchain_icat.store.folder import open_folder
+from tests.store.support import PROCESSES, in_child
+
+_NEW_MOUNTS, _NEW_USER, _NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
 
 
 def fork(function):
@@ -54,3 +62,39 @@ def stopped(function, *arguments):
     finally:
         child.kill()
         child.join()
+
+
+def in_a_write(path, action):
+    """Call `action` in the middle of a write to the store in a folder."""
+    open_folder(path).run(lambda *_: action(), "icat-examples", "write")
+
+
+def cut_a_write_short(path, action):
+    def interrupt():
+        action()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        in_a_write(path, interrupt)
+
+
+def _mounted(script, function, *arguments):
+    user, group = os.geteuid(), os.getegid()
+    if ctypes.CDLL(None).unshare(_NEW_USER | _NEW_MOUNTS | _NEW_NETWORK):
+        return None
+    for file, text in {
+        "setgroups": "deny",
+        "uid_map": f"0 {user} 1",
+        "gid_map": f"0 {group} 1",
+    }.items():
+        Path("/proc/self", file).write_text(text)
+    if subprocess.run(["sh", "-ec", script]).returncode:
+        return None
+    return [function(*arguments)]
+
+
+def with_mounts(script, function, *arguments):
+    """Run `function` in a process with no network, whose own mounts `script` has changed."""
+    if sys.platform != "linux" or not (result := in_child(_mounted, script, function, *arguments)):
+        pytest.skip("this system does not let a test make its own mount and network namespaces")
+    return result[0]

@@ -17,7 +17,7 @@ class Proxy(ThreadingHTTPServer):
         self.upstream = upstream
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.rule = lambda path, body: None
-        self.refused = []
+        self.refused, self.logins = [], set()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -38,6 +38,7 @@ class Proxy(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def relay(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.logins.add(self.headers["Authorization"])
         if answer := self.server.rule(self.path, json.loads(sent or "{}")):
             self.server.refused.append(answer)
             status, body = answer

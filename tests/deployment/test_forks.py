@@ -1,6 +1,7 @@
 """Each scenario runs in a process of its own, as a fork of pytest's would copy its threads."""
 
-import os
+import subprocess
+import sys
 import threading
 import time
 
@@ -8,7 +9,7 @@ import chromadb
 import psutil
 import pytest
 
-from tests.deployment.processes import fork, in_fork, stop_here
+from tests.deployment.processes import fork, in_a_write, in_fork
 from tests.store.support import in_child, nearest_number, numbered, numbers_in, word_store
 
 
@@ -20,9 +21,8 @@ def fork_while_a_thread_has_the_folder(path):
     has_folder, has_forked = threading.Event(), threading.Event()
 
     def hold():
-        with store._chroma.collection("read"):
-            has_folder.set()
-            has_forked.wait()
+        has_folder.set()
+        has_forked.wait()
 
     def work():
         store.add_examples(numbered(20, 30))
@@ -39,7 +39,7 @@ def fork_while_a_thread_has_the_folder(path):
             time.sleep(0.01)
         return found, numbers_in(anew)
 
-    threading.Thread(target=hold).start()
+    threading.Thread(target=in_a_write, args=[path, hold]).start()
     has_folder.wait()
     _, result = fork(work)
     has_forked.set()
@@ -50,28 +50,27 @@ def test_a_folder_works_on_both_sides_of_a_fork(tmp_path):
     assert in_child(fork_while_a_thread_has_the_folder, tmp_path) == ((25, list(range(30))), 27)
 
 
-def write_while_a_forked_worker_is_stopped(path):
-    store = word_store(path)
-    store.add_examples(numbered(0, 3))
+UNGUARDED = """
+import multiprocessing, sys
+from langchain_icat.store.connection import connect
 
-    def work():
-        store.count()
-        os.environ["LANGCHAIN_ICAT_TIMEOUT"] = "1"
-        with pytest.raises(OSError, match="repeat"), store._chroma.collection("write", writes=True):
-            stop_here()
-        return True
+print("started", flush=True)
+chroma = connect(sys.argv[1], None, "pool")
+chroma.settings(lambda: {"made by": "the parent"})
 
-    pid, result = fork(work)
-    os.waitpid(pid, os.WUNTRACED)
-    try:
-        store.add_examples(numbered(3, 5))
-    finally:
-        psutil.Process(pid).resume()
-    return result(), numbers_in(store)
+def work():
+    return chroma.settings(dict)
+
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply(work))
+"""
 
 
-def test_a_stopped_worker_loses_its_turn(tmp_path):
-    assert in_child(write_while_a_forked_worker_is_stopped, tmp_path) == (True, list(range(5)))
+def test_a_pools_worker_needs_no_main_guard_and_leaves_nothing_behind(tmp_path):
+    (script := tmp_path / "script.py").write_text(UNGUARDED)
+    # This waits for every process that has inherited the output, and so for the side process too.
+    done = subprocess.run([sys.executable, script, tmp_path], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("started\n{'made by': 'the parent'}\n", "")
 
 
 def sockets_used_after_a_fork(port, name):
@@ -79,8 +78,8 @@ def sockets_used_after_a_fork(port, name):
         return {each.laddr.port for each in psutil.Process().net_connections("tcp")}
 
     def work(open_store):
-        inherited = local_ports()
-        return open_store().count(), len(local_ports() - inherited)
+        inherited, store = local_ports(), open_store()
+        return store.count(), len(local_ports() - inherited)
 
     client = chromadb.HttpClient(host="127.0.0.1", port=port)
     store = word_store(client=client, collection_name=name)

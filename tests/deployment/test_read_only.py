@@ -1,7 +1,8 @@
-"""Root may write anywhere, so each scenario gives up root first. `test_image` mounts instead."""
+"""Root may write anywhere, so each scenario gives up root first."""
 
 import os
 import signal
+import sys
 import tempfile
 import warnings
 from contextlib import contextmanager
@@ -9,14 +10,17 @@ from pathlib import Path
 
 import pytest
 
-from langchain_icat.cli.stores import Place
-from langchain_icat.store.access import folder
+from langchain_icat import ChromaExampleStore, FTDExampleSelector, TunedExampleSelector
+from langchain_icat.store import folder
+from langchain_icat.store.connection import collection_names
+from tests.deployment.processes import cut_a_write_short, with_mounts
 from tests.store.support import (
     PROCESSES,
     in_child,
     nearest_number,
     numbered,
     numbers_in,
+    requests,
     word_store,
 )
 
@@ -69,7 +73,7 @@ def read_and_try_to_write(home):
     with read_only(path):
         store = word_store(path)
         assert nearest_number(store, 7) == nearest_number(store, 7, shortlist=5) == 7
-        assert Place(str(path)).collections() == ["icat-examples"]
+        assert collection_names(str(path)) == ["icat-examples"]
         warnings.filterwarnings("ignore", "Cannot write the cache")
         [known] = store.add_examples(numbered(0, 1))
         for write in (
@@ -89,14 +93,18 @@ def test_a_read_only_store_is_read_and_a_write_says_why_not(home):
     in_child(read_and_try_to_write, home)
 
 
+def delete_ten(client, _):
+    collection = client.get_collection("icat-examples")
+    collection.delete(collection.get(limit=10)["ids"])
+
+
 def follow_a_writer(home):
     path = build(home)
     reader = word_store(path)
     with read_only(path):
         assert reader.count() == 30
     # A `Folder` of its own, as another process has.
-    with folder.Folder(path).turn("icat-examples") as turn:
-        turn.client.get_collection("icat-examples").delete(where={"field.n": {"$lt": 10.0}})
+    folder.Folder(path).run(delete_ten, "icat-examples", "write")
     with read_only(path):
         return reader.count(), len(list((home / "tmp").iterdir()))
 
@@ -110,9 +118,7 @@ def read_a_half_saved_index(home):
     path = build(home)
     store = word_store(path)
     store.add_examples(numbered(30, 1100))
-    with pytest.raises(KeyboardInterrupt), store._chroma.collection("write to", writes=True):
-        os.truncate(*path.glob("*/index_metadata.pickle"), 10)
-        raise KeyboardInterrupt
+    cut_a_write_short(path, lambda: os.truncate(*path.glob("*/index_metadata.pickle"), 10))
     with read_only(path):
         return [nearest_number(store, n, shortlist=50) for n in (0, 500, 1099)]
 
@@ -160,3 +166,42 @@ def select_with_a_cache_that_cannot_be_written(home, port, name):
 def test_a_cache_folder_may_be_missing_or_read_only(home, chroma_server, name):
     scenario = select_with_a_cache_that_cannot_be_written
     assert in_child(scenario, home, chroma_server.port, name) == [1, 2, 3]
+
+
+# As in `docker run --read-only`, only /dev/shm can be written.
+CONTAINER = """
+for folder in / /tmp /var/tmp "$PWD" "$HOME" '{pool}'; do
+    [ "$folder" = / ] || mount --rbind "$folder" "$folder"
+    mount -o remount,bind,ro "$folder"
+done
+mount -t tmpfs shm /dev/shm
+"""
+
+
+def selections(store):
+    kinds = TunedExampleSelector, FTDExampleSelector
+    selectors = [kind(store, k=3, shortlist=size) for kind in kinds for size in (None, 40)]
+    return [each.select_examples({"question": "wab wac remove wae"}) for each in selectors]
+
+
+def serve_from_an_image(pool):
+    warnings.simplefilter("error", UserWarning)
+    lookups, network = [], ("socket.connect", "socket.getaddrinfo")
+    sys.addaudithook(lambda event, _: event in network and lookups.append(event))
+    os.environ.pop("TMPDIR", None)
+    os.chdir(Path.cwd())
+    tempfile.tempdir = None
+    store = ChromaExampleStore(pool)
+    ids = store.add_examples(store.get_examples())
+    TunedExampleSelector(store).tune()
+    with pytest.raises(PermissionError, match="the folder is read-only"):
+        store.delete(ids[:1])
+    return selections(store), lookups
+
+
+def test_a_baked_store_selects_with_nothing_to_write_to_and_no_network(tmp_path):
+    store = ChromaExampleStore(tmp_path)
+    store.add_examples(requests(40))
+    TunedExampleSelector(store).tune()
+    served = with_mounts(CONTAINER.format(pool=tmp_path), serve_from_an_image, tmp_path)
+    assert served == (selections(store), [])
