@@ -18,8 +18,7 @@ from pathlib import Path
 
 from langchain_core.exceptions import OutputParserException
 
-from langchain_icat.parsing.streaming import ReplyStream
-from langchain_icat.parsing.whole_reply import parse_reply, read_reply
+from langchain_icat.parsing.output_parser import ReplyStream, parse_reply, read_reply
 
 MARKER = re.compile(
     r"answer(?: \([^)]*\))? is\b|(?<!intermediate )answer[*\"]*:|final answer\W*$"
@@ -36,9 +35,10 @@ HOSTILE_UNITS = (
     *('{"a":1}', "<think>", "a<think>\n</think>", "\\boxed{", "\\boxed{1}, ", "```\n", "Wait. "),
     *("the answer is ", "Answer: 1\n", "Final Answer:\n", "[Question 2]: a\n", "#### 1\n"),
     *("[Final Answer]: 1\nWait.\n", "[Final Answer]:\n```\n", "`", "It is\n", "a\nNote: b\n"),
+    *("<|a_b|>a", "So the answer is 1. ", '"\\', "Q1. a?\n", "Question: a\n", "\\boxed{1}\n"),
     "Some ordinary reasoning, in which 4 boxes hold 4 * 6 = 24 eggs.\n",
 )
-HOSTILE_OPENINGS = ("", "[Final Answer]: ", "Answer:\nIt is ")
+HOSTILE_OPENINGS = ("", "[Final Answer]: ", "Answer:\nIt is ", '{"answer": "')
 
 
 def words(value):

@@ -1,7 +1,7 @@
 """Read a model's reply into sub-questions, a rationale and a final answer."""
 
-from langchain_icat.parsing.output_parser import DecompositionOutputParser
-from langchain_icat.parsing.reply_errors import (
+from langchain_icat.parsing.output_parser import (
+    DecompositionOutputParser,
     MissingAnswerError,
     RefusalError,
     TruncatedReplyError,

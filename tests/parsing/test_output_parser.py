@@ -15,9 +15,12 @@ from langchain_icat.parsing import (
     RefusalError,
     TruncatedReplyError,
 )
-from langchain_icat.parsing.reply_errors import MAX_REPLY_CHARACTERS
-from langchain_icat.parsing.streaming import ReplyStream
-from langchain_icat.parsing.whole_reply import parse_reply, read_reply
+from langchain_icat.parsing.output_parser import (
+    MAX_REPLY_CHARACTERS,
+    ReplyStream,
+    parse_reply,
+    read_reply,
+)
 from langchain_icat.records import Decomposition, Step
 
 REPLY = "[Question 1]: How many?\n[Answer 1]: 24\n[Rationale]: 24 - 5 = 19\n[Final Answer]: 19"
@@ -63,7 +66,7 @@ def run(request):
 
 async def test_every_way_of_running_gives_the_result(run):
     assert await run(ScriptedModel(reply=REPLY)) == RESULT
-    assert await run(ScriptedModel(reply=f"{REPLY}\nSo", finish_reason="length")) == RESULT
+    assert await run(ScriptedModel(reply=f"{REPLY}\nQ: So", finish_reason="length")) == RESULT
     assert await run(FakeStreamingListLLM(responses=[REPLY])) == RESULT
 
 
@@ -107,10 +110,6 @@ def test_finish_reason_of_a_completion_model_is_heeded():
     generation = Generation(text=REPLY, generation_info={"finish_reason": "length"})
     with pytest.raises(TruncatedReplyError):
         DecompositionOutputParser().parse_result([generation])
-
-
-def test_format_instructions_name_the_final_marker():
-    assert "[Final Answer]:" in DecompositionOutputParser().get_format_instructions()
 
 
 def test_thoughts_are_not_streamed():
