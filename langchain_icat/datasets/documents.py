@@ -14,6 +14,7 @@ from langchain_icat.datasets.rows import DataError, Row, column_name
 from langchain_icat.examples.keys import (
     ANSWER_KEYS,
     CHAT_KEYS,
+    OUTPUT_KEYS,
     QUESTION_KEYS,
     USUAL_KEYS,
     nested_inputs,
@@ -22,6 +23,7 @@ from langchain_icat.examples.turns import read_turns
 from langchain_icat.examples.values import MAX_DEPTH, as_mapping
 
 _YAML_ADVICE = "Indent with spaces, and put text that has a colon or a bracket in quotes."
+_TIGHT_COMMENT = re.compile(r"[ \t]+(#\w+)")
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep."
 _EMPTY: tuple[object, ...] = (None, "", {}, [])
 
@@ -43,23 +45,42 @@ def _records(
     """Return the records of a document, each with its number or its id."""
     usual = USUAL_KEYS | expected
     document = _table_records(document, usual) or document
-    if isinstance(document, dict) and not _is_example(document):
-        lists = dict(_lists_in(document, ""))
-        evident = [name for name, items in lists.items() if any(map(_is_example, items))]
-        if lists and (evident or split or not _is_keyed_by_id(document)):
-            of_dicts = [name for name, items in lists.items() if dict in map(type, items)]
-            names = [*lists] if split else evident or of_dicts or [*lists]
-            chosen = lists[rows.chosen_part(names, split, origin)]
-            return enumerate(_table_records(chosen, usual) or chosen, start=1)
-        if not all(isinstance(value, dict) for value in document.values()):
-            raise DataError(
-                f"{origin}: found no list of examples, only {', '.join(document)[:200]}. "
-                "Save a list that has one object with named fields for each example."
-            )
+    if not isinstance(document, dict) or _is_example(document):
         rows.refuse_split(split, origin)
-        return _by_id(document)
-    rows.refuse_split(split, origin)
-    return enumerate(document if isinstance(document, list) else [document], start=1)
+        return enumerate(document if isinstance(document, list) else [document], start=1)
+    lists = dict(_lists_in(document, ""))
+    of_dicts = [name for name, items in lists.items() if dict in map(type, items)]
+    likely = [name for name in of_dicts if name in document or any(map(_is_example, lists[name]))]
+    if not (likely or split) and _is_keyed_by_id(document):
+        return [(repr(key), record) for key, record in document.items()]
+    if not lists:
+        raise DataError(
+            f"{origin}: found no list of examples, only {', '.join(document)[:200]}. "
+            "Save a list that has one object with named fields for each example."
+        )
+    names = [*lists] if split else likely or of_dicts or [*lists]
+    chosen = lists[rows.chosen_part(names, split, origin)]
+    return enumerate(_table_records(chosen, usual) or chosen, start=1)
+
+
+def _rows(records: Iterable[tuple[str, Any]], expected: frozenset[str]) -> Iterator[Row]:
+    """Yield records as rows. One that answers nothing, but holds many that do, is a wrapper."""
+    for place, record in records:
+        if record in _EMPTY:
+            continue
+        row = record_row(record, place)
+        if not expected and row.values.keys().isdisjoint((*ANSWER_KEYS, *OUTPUT_KEYS, *CHAT_KEYS)):
+            for name, items in _lists_in(row.values, ""):
+                if sum(_has(item, QUESTION_KEYS) and _has(item, ANSWER_KEYS) for item in items) > 1:
+                    raise DataError(
+                        f"{place}: this is not one example, as {name} holds several. Save that "
+                        "list alone or, if it is one, name its parts with the columns option."
+                    )
+        yield row
+
+
+def _has(value: Any, keys: Iterable[str]) -> bool:
+    return isinstance(value, dict) and not {*map(column_name, value)}.isdisjoint(keys)
 
 
 def _is_example(value: Any) -> bool:
@@ -67,8 +88,7 @@ def _is_example(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     is_chat = any(read_turns(value.get(key)) for key in CHAT_KEYS)
-    is_flat = not {*QUESTION_KEYS, *ANSWER_KEYS}.isdisjoint(map(column_name, value))
-    return bool(is_flat or is_chat or nested_inputs(value))
+    return bool(_has(value, (*QUESTION_KEYS, *ANSWER_KEYS)) or is_chat or nested_inputs(value))
 
 
 def _lists_in(wrapper: dict[str, Any], path: str) -> Iterator[tuple[str, list[Any]]]:
@@ -81,17 +101,10 @@ def _lists_in(wrapper: dict[str, Any], path: str) -> Iterator[tuple[str, list[An
 
 
 def _is_keyed_by_id(document: dict[str, Any]) -> bool:
+    """Return whether an object's values are examples, or several dicts with a key in common."""
     keys = [set(value) if isinstance(value, dict) else set() for value in document.values()]
-    return len(keys) > 1 and bool(set.intersection(*keys))
-
-
-def _by_id(document: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Yield the records of an object keyed by id, or of such an object inside a wrapper."""
-    for key, record in document.items():
-        if record and all(map(_is_example, record.values())) and not _is_example(record):
-            yield from _by_id(record)
-        else:
-            yield repr(key), record
+    are_alike = len(keys) > 1 and bool(set.intersection(*keys))
+    return are_alike or all(map(_is_example, document.values()))
 
 
 def _table_records(document: Any, usual: frozenset[str]) -> list[dict[str, Any]]:
@@ -144,13 +157,10 @@ def read_json(
     rows.check_rows(text.count("\n{"), origin)
     values = list(_json_values(text, origin))
     if len(values) == 1 and (not has_lines or _is_list_of_records(values[0][1])):
-        found = (
-            (f"record {n}", each) for n, each in _records(values[0][1], origin, expected, split)
-        )
-    else:
-        rows.refuse_split(split, origin)
-        found = ((f"line {n}", each) for n, each in values)
-    return (record_row(each, f"{origin}, {place}") for place, each in found if each not in _EMPTY)
+        records = _records(values[0][1], origin, expected, split)
+        return _rows(((f"{origin}, record {label}", each) for label, each in records), expected)
+    rows.refuse_split(split, origin)
+    return _rows(((f"{origin}, line {line}", each) for line, each in values), expected)
 
 
 def _is_list_of_records(value: Any) -> bool:
@@ -207,10 +217,11 @@ def read_yaml(text: str, origin: str, expected: frozenset[str], split: str | Non
         raise DataError(f"{place}: not valid YAML ({cause}). {_YAML_ADVICE}") from None
     joined = [item for part in documents for item in (part if isinstance(part, list) else [part])]
     whole = documents[0] if len(documents) == 1 else joined
+    placed = []
     for label, record in _records(whole, origin, expected, split):
-        if record not in _EMPTY:
-            line = builder.first_lines.get(id(record))
-            yield record_row(record, f"{origin}, {f'line {line}' if line else f'record {label}'}")
+        line = builder.first_lines.get(id(record))
+        placed.append((f"{origin}, line {line}" if line else f"{origin}, record {label}", record))
+    return _rows(placed, expected)
 
 
 class _YamlBuilder:
@@ -271,17 +282,10 @@ class _YamlBuilder:
         return value
 
     def _scalar(self, event: Any) -> Any:
-        text, end, tag = (
-            event.value,
-            event.end_mark,
-            (event.tag or "").removeprefix("tag:yaml.org,2002:"),
-        )
+        text, end = event.value, event.end_mark
+        tag = (event.tag or "").removeprefix("tag:yaml.org,2002:")
         if not tag and not event.style:
-            if text and (
-                cut := re.match(
-                    r"[ \t]+(#\w+)", self._lines[end.line][end.column : end.column + 80]
-                )
-            ):
+            if text and (cut := _TIGHT_COMMENT.match(self._lines[end.line], end.column)):
                 raise self._refusal(
                     event,
                     f"YAML would drop {cut[1]!r} and what follows as a comment. "

@@ -30,7 +30,7 @@ from langchain_icat.datasets.rows import (
     with_lists,
     with_written_values,
 )
-from langchain_icat.examples.keys import CHAT_KEYS, QUESTION_KEYS, nested_inputs
+from langchain_icat.examples.keys import ANSWER_KEYS, CHAT_KEYS, QUESTION_KEYS, nested_inputs
 from langchain_icat.examples.turns import read_turns
 from langchain_icat.examples.values import as_rows, is_blank, json_example, plain, with_messages
 
@@ -39,15 +39,9 @@ Columns = Mapping[str, str]
 _Keys = tuple[str | int, ...]
 
 # These are put in lower case in every format, as all of a table's headings are.
-_OUR_FIELDS = {
-    *QUESTION_KEYS,
-    *OPTIONAL_FIELDS,
-    *LIST_FIELDS,
-    "reasoning",
-    "answer",
-    "output",
-    "value",
-}
+_OUR_FIELDS = frozenset(
+    {*QUESTION_KEYS, *OPTIONAL_FIELDS, *LIST_FIELDS, "reasoning", "answer", "output", "value"}
+)
 
 
 def load_examples(
@@ -196,9 +190,12 @@ def _why_not_a_file(path: Path) -> str:
 
 
 def _given(records: Any) -> list[Any]:
-    """Return the records of an iterable, or those of a DataFrame with plain values."""
-    if hasattr(records, "iloc"):
-        records = [{key: plain(cell) for key, cell in row.items()} for row in as_rows(records)]
+    """Return the records of an iterable or a DataFrame, whose gaps and arrays become plain."""
+    if hasattr(records, "columns"):
+        records = [
+            {k: plain(v) if is_blank(v) or hasattr(v, "tolist") else v for k, v in row.items()}
+            for row in as_rows(records)
+        ]
     if isinstance(records, str | bytes | Mapping) or not isinstance(records, Iterable):
         raise TypeError(
             f"Expected a name, a path or an iterable of dicts, not {type(records).__name__}."
@@ -326,9 +323,11 @@ def _check_complete(rows: list[Row]) -> None:
         is_chat = any(read_turns(values.get(key)) for key in CHAT_KEYS)
         asks_elsewhere = is_chat or values.get("instruction") or nested_inputs(values)
         is_flat = "question" in values or not asks_elsewhere
-        has_question = any(not is_blank(values.get(key)) for key in QUESTION_KEYS)
-        needed = [key for key in QUESTION_KEYS if key in found and is_flat and not has_question]
-        needed += ["answer"] if "answer" in (found if is_flat else values) else []
+        needed = []
+        if is_flat and all(is_blank(values.get(key)) for key in QUESTION_KEYS):
+            needed += [key for key in QUESTION_KEYS if key in found]
+        if "answer" in values or (is_flat and values.keys().isdisjoint(ANSWER_KEYS)):
+            needed += found & {"answer"}
         for name in needed:
             if name not in values:
                 raise DataError(

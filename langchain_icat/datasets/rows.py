@@ -22,7 +22,7 @@ MAX_YAML_BYTES = 128 * MEBIBYTE
 OPTIONAL_FIELDS = ("context", "source", "kind")
 LIST_FIELDS = ("choices", "aliases", "passages")
 
-_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_STRING = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?"""
 # NumPy prints no commas: it ends an item, leaves a gap and starts the next.
 _ITEM_END = re.compile(rf"""(?P<end>{_STRING}|[\d.}}\]])(?P<gap>\s+(?=[-\d'"{{\[]))?""")
 _BROKEN_LIST = re.compile(r"""\[\s*(?:["'{\[]|np\.)|array\(\[""")
@@ -114,7 +114,7 @@ def written_value(text: str) -> Any:
     with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         value = ast.literal_eval(_ITEM_END.sub(lambda m: m["end"] + "," * bool(m["gap"]), text))
         if isinstance(value, list | tuple | dict):
-            return value if isinstance(value, dict) else list(value)
+            return json.loads(json.dumps(value))
     return text
 
 

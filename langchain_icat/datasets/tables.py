@@ -21,7 +21,7 @@ from langchain_icat.examples.keys import ANSWER_KEYS, QUESTION_KEYS, USUAL_KEYS
 # The header is among this many rows with text.
 _OPENING_ROWS = 30
 # Alone, the other usual names are as likely to be a label or to start a note: "Source,Ann".
-_TELLING_NAMES = frozenset({*QUESTION_KEYS, *ANSWER_KEYS, "text", "label"})
+_TELLING_NAMES = frozenset({*QUESTION_KEYS, *ANSWER_KEYS, "text", "label", "sentence", "prompt"})
 # A question, three words and a stop, or seven words.
 _SENTENCE = re.compile(r"(?s).*\?|(?:\S++\s++){2,}\S*[.!]|(?:\S++\s++){6}.*")
 _NUMBER = re.compile(r"\W*+\d[\d\W]*+")
@@ -53,9 +53,9 @@ class _Line(NamedTuple):
         """Count the usual column names among the cells. One that the user gave counts double."""
         names = set(map(column_name, self.texts))
         count = len(names & (USUAL_KEYS | expected)) + len(names & expected)
-        # One familiar word beside a sentence is a label, as in "What is it for?,question".
-        is_doubtful = count == 1 and (self.has_sentence or names.isdisjoint(_TELLING_NAMES))
-        return 0 if is_doubtful else count
+        # One familiar word after a sentence is a label, as in "What is it for?,question".
+        telling = {column_name(self.texts[0])} if self.has_sentence else names
+        return 0 if count == 1 and telling.isdisjoint(_TELLING_NAMES) else count
 
 
 # From lines to rows

@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pytest
 
 from langchain_icat.datasets import load_examples
@@ -18,7 +19,6 @@ SAME_EXAMPLES = {
     "wrapped.json": json.dumps({"source": "us", "tags": ["a"], "data": EXAMPLES}),
     "nested.json": json.dumps({"dataset": {"name": "ours", "cases": EXAMPLES}}),
     "nested_pairs.yaml": json.dumps({"dataset": {"name": "ours", "cases": PAIRS}}),
-    "nested_by_id.json": json.dumps({"dataset": dict(zip("ab", EXAMPLES, strict=True))}),
     "beside_notes.yaml": json.dumps({"about": {"by": [{"name": "Ann"}]}, "set": {"of": EXAMPLES}}),
     "key_case.json": json.dumps(EXAMPLES).replace("question", " Question"),
     "gaps.json": json.dumps([None, *EXAMPLES, {}]),
@@ -75,6 +75,13 @@ def test_yaml_null_and_tagged_values_are_not_text(file):
     assert load_examples(path) == [{"a": None, "b": "null", "c": 7, "d": True}]
 
 
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "records", "table"])
+def test_what_pandas_writes_is_read(orient, file):
+    frame = pd.DataFrame({"Satz": ["gut", "so"], "Note": [1, 3]}, index=[0, 7])
+    examples = load_examples(file("a.json", frame.to_json(orient=orient)))
+    assert [(each["Satz"], each["Note"]) for each in examples] == [("gut", 1), ("so", 3)]
+
+
 def test_a_nested_list_is_found_whatever_its_fields(file):
     cases = [{"Satz": "gut", "Note": 1}, {"Satz": "so", "Note": 3}]
     assert load_examples(file("a.json", json.dumps({"set": {"v": 1, "cases": cases}}))) == cases
@@ -117,6 +124,10 @@ def test_split_chooses_among_lists(file):
         ("a.yaml", "- question: a\n  answer: null\n", "line 1: the answer is empty or null"),
         ("a.yaml", "- question: *bold\n", "line 1: *bold is an alias of nothing"),
         ("a.yaml", "- question: !!python/name:os.sep ''\n", "with the tag"),
+        ("a.json", '{"dataset": {"name": "x", "cases": []}}', "found no list of examples"),
+        ("a.json", f'{{"dataset": {{"a": {FIRST}, "b": {SECOND}}}}}', "found no list"),
+        ("a.yaml", f"- name: x\n  cases: [{FIRST}, {SECOND}]", "cases holds several"),
+        ("a.jsonl", f'{{"set": {{"cases": [{FIRST}, {SECOND}]}}}}', "set.cases holds several"),
         ("a.yaml", "# nothing yet\n", "holds no examples"),
     ],
 )

@@ -137,7 +137,7 @@ def test_any_iterable_of_dicts_is_copied():
 
 
 def test_examples_may_name_their_text_differently():
-    records = [{"input": "a", "output": "b"}, {"question": "c", "output": "d"}]
+    records = [{"input": "a", "output": "b"}, {"question": "c", "answer": "d"}]
     assert load_examples(records) == records
 
 

@@ -38,6 +38,7 @@ def test_a_list_reads_back_however_it_was_written(items):
         "['Rome' 'Paris' ... 'Oslo']",
         "[np.str_('Rome'), np.str_('Paris')]",
         "array(['Rome', 'Paris'], dtype=object)",
+        "['Rome', ..., 'Oslo']",
         "Rome, Paris, Oslo",
     ],
 )

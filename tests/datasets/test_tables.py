@@ -95,6 +95,7 @@ def test_a_cell_stays_as_typed(cell, file):
         ("Titel\nFrage;Antwort\nWer?;1,5\nWas?;2,5\n", {"frage": "Wer?", "antwort": "1,5"}),
         (",Satz,Klasse\n0,gut,lob\n1,so,ok\n", {"satz": "gut", "klasse": "lob"}),
         ("title,genre\nRome,history\nC,code\n", {"title": "Rome", "genre": "history"}),
+        ("question,Is it so?\nWho?,yes\n", {"question": "Who?", "is_it_so?": "yes"}),
         ("Our list\nquestion\nWho?\n", {"question": "Who?"}),
     ],
 )
