@@ -69,7 +69,7 @@ def _rows(records: Iterable[tuple[str, Any]], expected: frozenset[str]) -> Itera
         if record in _EMPTY:
             continue
         row = record_row(record, place)
-        if not expected and row.values.keys().isdisjoint((*ANSWER_KEYS, *OUTPUT_KEYS, *CHAT_KEYS)):
+        if not expected and not _has(row.values, ("question", *ANSWER_KEYS, *OUTPUT_KEYS)):
             for name, items in _lists_in(row.values, ""):
                 if sum(_has(item, QUESTION_KEYS) and _has(item, ANSWER_KEYS) for item in items) > 1:
                     raise DataError(

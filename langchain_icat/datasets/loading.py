@@ -5,9 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import reduce
 from itertools import islice
-from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -228,17 +226,16 @@ def _with_messages(row: Row) -> Row:
 
 def _with_columns(rows: list[Row], columns: Columns) -> list[Row]:
     """Return the rows with the mapped values moved to their fields, and ours in lower case."""
-    entered = {_steps(path)[0] for path in columns.values() if len(_steps(path)) > 1}
-    rows = [
-        with_written_values(row, [key_named(key, row.values) for key in entered]) for row in rows
-    ]
+    # A cell that a path leads into spells a list or a dict.
+    if entered := {_steps(path)[0] for path in columns.values() if len(_steps(path)) > 1}:
+        rows = [
+            with_written_values(row, [key_named(k, row.values) for k in entered]) for row in rows
+        ]
     for name, path in columns.items():
-        if rows and not any(_keys_along(row.values, path) for row in rows):
+        if rows and not any(_found(row.values, path) for row in rows):
             found = dict.fromkeys(str(key) for row in rows for key in row.values)
-            start = key_named(_steps(path)[0], rows[0].values)
-            inside = (
-                f" {start} holds {rows[0].values[start]!s:.200}" if start in rows[0].values else ""
-            )
+            start = _found(rows[0].values, _steps(path)[0])
+            inside = f" {start[0][0]} holds {start[1]!s:.200}" if start else ""
             raise DataError(
                 f"{rows[0].place}: there is no column {path!r} to use as {name}. "
                 f"The columns are: {', '.join(found)}.{inside}"
@@ -247,15 +244,12 @@ def _with_columns(rows: list[Row], columns: Columns) -> list[Row]:
 
 
 def _renamed(row: Row, columns: Columns) -> Row:
-    taken = {
-        name: keys for name, path in columns.items() if (keys := _keys_along(row.values, path))
-    }
-    rest = _without(row.values, [*taken.values()]) if taken else row.values
+    found = {name: _found(row.values, path) for name, path in columns.items()}
+    taken = {name: each for name, each in found.items() if each}
+    rest = _without(row.values, [keys for keys, _ in taken.values()]) if taken else row.values
     fields: dict[str, Any] = {}
     for key in row.values:
-        fields |= {
-            n: reduce(getitem, keys, row.values) for n, keys in taken.items() if keys[0] == key
-        }
+        fields |= {name: value for name, (keys, value) in taken.items() if keys[0] == key}
         name = ours if (ours := column_name(str(key))) in _OUR_FIELDS else key
         # A mapped column takes the place of one that already had its new name.
         if key in rest and name not in columns:
@@ -269,8 +263,8 @@ def _steps(path: str) -> list[str]:
     return re.sub(r"\[(-?\d+)\]", r".\1", path).split(".")
 
 
-def _keys_along(value: Any, path: str) -> _Keys:
-    """Return the keys and positions that a path takes, or none. A column's name may have dots."""
+def _found(value: Any, path: str) -> tuple[_Keys, Any] | None:
+    """Return the keys along a path, and the value there. A column's own name may have dots."""
     keys: list[str | int] = []
     for step in [path] if key_named(path, value) in value else _steps(path):
         if isinstance(value, Mapping) and (key := key_named(step, value)) in value:
@@ -278,9 +272,9 @@ def _keys_along(value: Any, path: str) -> _Keys:
         elif isinstance(value, list) and step in map(str, range(-len(value), len(value))):
             keys.append(int(step) % len(value))
         else:
-            return ()
-        value = getitem(value, keys[-1])
-    return tuple(keys)
+            return None
+        value = value[keys[-1]]
+    return tuple(keys), value
 
 
 def _without(value: Any, taken: list[_Keys]) -> Any:

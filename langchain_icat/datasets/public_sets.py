@@ -4,7 +4,7 @@ A record's field names come in lower case.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -187,7 +187,7 @@ _IS = r"(?:is|(?:will|would|must|should) be)"
 _LINK = rf"(?:[ :=.,>-]|\b(?:{_IS}|option|choice)\b){{0,8}}"
 _LETTER = r"""[(\['"]?(?P<letter>[A-E])\b(?!['’]s)[)\]'"]?"""
 _IS_RIGHT = rf" ?is (?:the )?(?:(?:correct|right|best)(?: {_NOUN}| one)?|{_NOUN})\b"
-_pattern = partial(re.compile, flags=re.IGNORECASE)
+_pattern: Callable[[str], re.Pattern[str]] = partial(re.compile, flags=re.IGNORECASE)
 # "Hence the answer is (C)" and "Option C is correct"; the value may follow.
 _NAMED_FIRST = _pattern(rf"\(?(?<![a-z]){_LEAD}(?:{_NOUN}|IMO){_LINK}{_LETTER}(?:{_IS_RIGHT})?")
 # "So C is the answer"
