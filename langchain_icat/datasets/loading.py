@@ -115,14 +115,14 @@ def load_cases(
     asking, answering = input_keys or (), output_keys or ()
     if not isinstance(source, str | os.PathLike):
         source = _given(source)
-        if all(isinstance(each, Case | EvaluationQuestion) for each in source):
+        are_loaded = all(isinstance(each, Case | EvaluationQuestion) for each in source)
+        if not source or (are_loaded and not (split or columns)):
             return [
                 each if isinstance(each, Case) else question_case(each, f"Example {number}")
                 for number, each in enumerate(source, start=1)
             ]
-    rows, data_set = _open(
-        source, split, columns or {}, [*asking, *answering], held_out=not as_pool
-    )
+    keys = [*asking, *answering]
+    rows, data_set = _open(source, split, columns or {}, keys, held_out=not as_pool)
     name = "" if isinstance(source, list) else Path(os.fspath(source).removesuffix(".gz")).stem
     if data_set and data_set.reader:
         worked = [(row.place, data_set.read(row)) for row in rows]
