@@ -1,12 +1,14 @@
-"""Turn texts into token vectors."""
+"""Turn texts into token vectors. Nothing here imports torch until a model is needed."""
 
 import copy
 import json
+import re
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from contextvars import ContextVar
 from functools import cached_property
-from itertools import takewhile
+from itertools import groupby, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol, Self
 
@@ -19,18 +21,23 @@ from langchain_icat.encoders.checkpoint import (
     find_checkpoint,
     local_folder,
 )
-from langchain_icat.encoders.masking import without_names
-from langchain_icat.encoders.unknown_text import unreadable_script
+from langchain_icat.frechet.gaussian import token_matrix
 
 if TYPE_CHECKING:
-    from langchain_icat.encoders.loaded_model import LoadedModel
-    from langchain_icat.encoders.parts import Tokenizer
+    from langchain_icat.encoders.bert import Tokenizer
+    from langchain_icat.encoders.model import Model
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_LEAST_WINDOW = 8
 # Set while the texts are the package's own, of which a user needs no warning.
 PROBING = ContextVar("probing", default=False)
+_LEAST_WINDOW = 8
+# A run of capitalised words that does not open a sentence. Stores hold vectors made with this
+# pattern, so another pattern needs another setting.
+_NAME = re.compile(r"(?<=[^.?!\s] )[A-ZÀ-ÖØ-Þ][\w-]*(?: [A-ZÀ-ÖØ-Þ][\w-]*)*")
+# A stray foreign word in a long text changes little. Past this share of the letters, it may be
+# all that tells two texts apart.
+_MOST_UNKNOWN = 0.1
 
 
 class TokenEncoder(Protocol):
@@ -142,7 +149,9 @@ class TransformerEncoder:
     def _row(self, tokenizer: "Tokenizer", text: str, window: int) -> tuple[list[int], slice]:
         """Return the tokens that the model reads, and which of them are the text's own."""
         # Tokenizers reject lone surrogates.
-        text = (without_names(text) if self._mask_names else text).encode(errors="replace").decode()
+        text = (
+            (_NAME.sub("X", text) if self._mask_names else text).encode(errors="replace").decode()
+        )
         ids = tokenizer.ids(self._prefix + text)
         room = window - len(tokenizer.before) - len(tokenizer.after)
         if len(ids) > room:
@@ -151,13 +160,11 @@ class TransformerEncoder:
                 f"Text longer than the window of {self.name} is compared by its first {window} "
                 "tokens. The prompt still gets all of it."
             )
-        if tokenizer.unknown_id in ids and (
-            script := unreadable_script(text, lambda w: tokenizer.unknown_id in tokenizer.ids(w))
-        ):
+        if tokenizer.unknown_id in ids and _is_unreadable(text, tokenizer):
             other = f"a multilingual one, such as TransformerEncoder({MULTILINGUAL_ENCODER!r})"
             _warn(
-                f"The encoder {self.name} cannot read some {script} text, so different texts look "
-                "alike to it and the wrong examples may be chosen. "
+                f"The encoder {self.name} cannot read the script of some text, so different texts "
+                "look alike to it and the wrong examples may be chosen. "
                 f"Use {'one that can' if self.name == MULTILINGUAL_ENCODER else other}."
             )
         # The prefix's last token may have merged with the text's first.
@@ -168,7 +175,7 @@ class TransformerEncoder:
         # A text with no token of its own is stood for by the others.
         return row, slice(start, stop) if start < stop else slice(None)
 
-    def _checked_window(self, model: "LoadedModel") -> int:
+    def _checked_window(self, model: "Model") -> int:
         limit = min(model.tokenizer.window, model.network.positions)
         window = self._window or limit
         if isinstance(window, str):
@@ -183,18 +190,49 @@ class TransformerEncoder:
     def _checkpoint(self) -> Checkpoint:
         return find_checkpoint(self.name, self._revision)
 
-    def _model(self) -> "LoadedModel":
-        from langchain_icat.encoders.loaded_model import loaded_model
+    def _model(self) -> "Model":
+        from langchain_icat.encoders.model import load_model
 
-        model = loaded_model(self._checkpoint, self.device)
+        model = load_model(self._checkpoint, self.device)
         self._layer_number(model, self._layer)
         return model
 
-    def _layer_number(self, model: "LoadedModel", layer: int) -> int:
+    def _layer_number(self, model: "Model", layer: int) -> int:
         depth = model.network.depth
         if not -depth - 1 <= layer <= depth:
             raise ValueError(f"{self.name} has no layer={layer}. Give 0 to {depth}, or -1.")
         return layer % (depth + 1)
+
+
+def layered_vectors(encoder: TokenEncoder, texts: Sequence[str]) -> list[NDArray[np.float32]]:
+    """Return one (tokens, layers, dimensions) array for each text.
+
+    The last layer is always what `encoder.encode` gives. A `TransformerEncoder` puts two earlier
+    ones before it, unless a subclass has its own `encode`, which they would bypass.
+    """
+    if (
+        isinstance(encoder, TransformerEncoder)
+        and type(encoder).encode is TransformerEncoder.encode
+    ):
+        return encoder.encode_layers(texts)
+    encoded = encoder.encode(texts)
+    if len(encoded) != len(texts):
+        raise ValueError(
+            f"The encoder returned {len(encoded)} arrays for {len(texts)} texts. "
+            "It must return one (tokens, dimensions) array for each text."
+        )
+    matrices = (token_matrix(tokens, "The encoder's output") for tokens in encoded)
+    return [matrix[:, None].astype(np.float32) for matrix in matrices]
+
+
+def _is_unreadable(text: str, tokenizer: "Tokenizer") -> bool:
+    # Thai and Indian scripts write vowels as marks.
+    runs = groupby(text, lambda character: unicodedata.category(character)[0] in "LM")
+    words = ["".join(run) for is_word, run in runs if is_word]
+    unknown = {
+        w for w in set(words) if not w.isascii() and tokenizer.unknown_id in tokenizer.ids(w)
+    }
+    return sum(len(w) for w in words if w in unknown) > _MOST_UNKNOWN * sum(map(len, words))
 
 
 def _warn(message: str) -> None:

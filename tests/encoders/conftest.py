@@ -1,7 +1,7 @@
 import pytest
 from huggingface_hub import constants
 
-from langchain_icat.encoders import loaded_model
+from langchain_icat.encoders import model
 from tests.encoders import tiny_models
 
 
@@ -29,4 +29,4 @@ def hub(tmp_path, monkeypatch, request):
 @pytest.fixture
 def no_shared_models(monkeypatch):
     """Load each model anew, as another process would."""
-    monkeypatch.setattr(loaded_model, "_load", loaded_model._load.__wrapped__)
+    monkeypatch.setattr(model, "_load", model._load.__wrapped__)

@@ -9,7 +9,7 @@ import transformers
 from huggingface_hub import hf_hub_download
 
 from langchain_icat import ChromaExampleStore, FTDExampleSelector, TransformerEncoder
-from langchain_icat.store.settings import fingerprint, new_settings
+from langchain_icat.store.settings import adopt_settings, fingerprint, new_settings
 from tests.encoders import tiny_models
 
 EXAMPLES = [{"question": f"who is {name}"} for name in ("Ann", "Bob", "Cyrus", "Dee")]
@@ -24,12 +24,6 @@ def open_store(request):
         store.add_examples(EXAMPLES)
         return store
 
-    def as_first_released():
-        collection = client.get_collection(name)
-        kept = {k: v for k, v in collection.metadata.items() if k not in ("weights", "probe")}
-        collection.modify(metadata=kept)
-
-    opened.as_first_released = as_first_released
     yield opened
     client.delete_collection(name)
 
@@ -67,11 +61,8 @@ def other_activation(folder):
 @pytest.mark.parametrize(
     "change", [other_weights, one_other_word, one_more_word, cased, other_activation]
 )
-@pytest.mark.parametrize("is_old", [False, True])
-def test_a_folder_that_has_changed_is_refused(folder, open_store, change, is_old):
+def test_a_folder_that_has_changed_is_refused(folder, open_store, change):
     running = open_store(TransformerEncoder(folder))
-    if is_old:
-        open_store.as_first_released()
     change(folder)
     with pytest.raises(ValueError, match=f"other files in the encoder's folder '{folder}'"):
         open_store()
@@ -99,16 +90,23 @@ def test_new_weights_that_arrive_after_opening_are_refused(folder, open_store):
         assert_each_finds_itself(store)
 
 
-@pytest.mark.parametrize("is_old", [False, True])
-def test_a_folder_may_move(folder, open_store, is_old):
+def test_a_folder_may_move(folder, open_store):
     open_store(TransformerEncoder(folder))
-    if is_old:
-        open_store.as_first_released()
     moved = folder.rename(folder.with_name("moved"))
     assert_each_finds_itself(open_store(TransformerEncoder(moved)))
     assert open_store().get_examples() == EXAMPLES
     with pytest.raises(OSError, match="If it has moved, pass encoder="):
         assert_each_finds_itself(open_store())
+
+
+def test_a_store_without_a_digest_or_a_probe_knows_its_encoder_by_the_revision(folder):
+    recorded = new_settings(TransformerEncoder(folder), None)
+    del recorded["weights"], recorded["probe"]
+    moved = folder.rename(folder.with_name("moved"))
+    adopt_settings(recorded, TransformerEncoder(moved), None, "It")
+    other_weights(moved)
+    with pytest.raises(ValueError, match="It was built with encoder"):
+        adopt_settings(recorded, TransformerEncoder(moved), None, "It")
 
 
 def test_notes_another_device_and_another_spelling_change_nothing(folder, open_store):
@@ -119,12 +117,9 @@ def test_notes_another_device_and_another_spelling_change_nothing(folder, open_s
     assert_each_finds_itself(open_store(TransformerEncoder(folder, device="cpu:0", layer=3)))
 
 
-@pytest.mark.parametrize("is_old", [False, True])
-def test_a_hub_model_may_be_saved_into_a_folder(folder, hub, open_store, tmp_path, is_old):
+def test_a_hub_model_may_be_saved_into_a_folder(folder, hub, open_store, tmp_path):
     hub.commit(folder)
     open_store(TransformerEncoder(hub.name))
-    if is_old:
-        open_store.as_first_released()
     for auto in (transformers.AutoModel, transformers.AutoTokenizer):
         auto.from_pretrained(folder).save_pretrained(tmp_path / "baked")
     assert_each_finds_itself(open_store(TransformerEncoder(tmp_path / "baked")))
@@ -198,8 +193,7 @@ def test_a_subclass_is_known_by_its_vectors(folder, open_store):
     assert len({fingerprint(new_settings(Projected(folder, n), None)) for n in (0, 0, 1)}) == 2
 
 
-@pytest.mark.parametrize("mask_names", [False, True])
-@pytest.mark.parametrize("prefix", ["query: ", 'a "b", é\n'])
+@pytest.mark.parametrize(("prefix", "mask_names"), [("query: ", False), ('a "b", é\n', True)])
 def test_a_store_remembers_the_prefix(folder, open_store, prefix, mask_names):
     encoder = TransformerEncoder(folder, prefix=prefix, mask_names=mask_names)
     open_store(encoder)

@@ -61,6 +61,49 @@ def test_missing_weights_are_refused(tmp_path, kind, lost):
         TransformerEncoder(tmp_path).encode(["Why?"])
 
 
+OWN_CODE = {"auto_map": {"AutoModel": "modeling_own.OwnModel"}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "file", "setting"),
+    [
+        ("BertModel", "config.json", OWN_CODE),
+        ("Qwen2Model", "config.json", OWN_CODE),
+        ("BertModel", "tokenizer_config.json", {"auto_map": {"AutoTokenizer": ["own.Own", None]}}),
+        ("BertModel", "config.json", {"position_embedding_type": "relative_key"}),
+        ("XLMRobertaModel", "config.json", {"position_embedding_type": "relative_key_query"}),
+        ("ElectraModel", "config.json", {"position_embedding_type": "alibi"}),
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused(tmp_path, kind, file, setting):
+    tiny_models.save(tmp_path, kind, num_key_value_heads=2)
+    tiny_models.change_json(tmp_path / file, **setting)
+    with pytest.raises(ValueError, match=f"{tmp_path}.*{next(iter(setting))}"):
+        TransformerEncoder(tmp_path).encode(["Why?"])
+
+
+def test_positions_that_the_model_does_run_are_not_refused(tmp_path):
+    tiny_models.save(tmp_path, "EsmModel", position_embedding_type="rotary", pad_token_id=1)
+    assert TransformerEncoder(tmp_path).encode(["who"])[0].shape == (1, 16)
+
+
+@pytest.mark.parametrize("kind", ["BertModel", "BertForMaskedLM", "RobertaForMaskedLM"])
+def test_weights_that_a_layer_would_leave_out_are_refused(tmp_path, kind):
+    tiny_models.save(tmp_path, kind)
+    weights = {k: v.clone() for k, v in load_file(tmp_path / "model.safetensors").items()}
+    [query] = (name for name in weights if name.endswith("1.attention.self.query.weight"))
+    weights[query.replace("query", "query_norm")] = torch.ones(16)
+    save_file(weights, tmp_path / "model.safetensors")
+    with pytest.raises(ValueError, match=r"leave out.*query_norm"):
+        TransformerEncoder(tmp_path).encode(["Why?"])
+
+
+def test_an_adapter_that_is_not_merged_is_refused(folder):
+    (folder / "adapter_config.json").write_text("{}")
+    with pytest.raises(ValueError, match="adapter"):
+        TransformerEncoder(folder).encode(["Why?"])
+
+
 def test_a_missing_pooler_is_no_loss(tmp_path):
     tiny_models.save(tmp_path, "RobertaForMaskedLM")
     assert TransformerEncoder(tmp_path).encode(["who"])[0].shape == (1, 16)
@@ -77,7 +120,7 @@ def test_lost_or_cut_files_are_refused_by_name(folder, pattern, is_deleted):
 
 def test_a_model_of_images_is_refused(tmp_path):
     tiny_models.save(tmp_path, "ViTModel")
-    with pytest.raises(OSError, match="ViTModel does not read text"):
+    with pytest.raises(ValueError, match="ViTModel, which does not read text"):
         TransformerEncoder(tmp_path).encode(["Why?"])
 
 

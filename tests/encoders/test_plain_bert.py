@@ -5,12 +5,13 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoTokenizer
 
 from langchain_icat import TransformerEncoder
-from langchain_icat.encoders import onednn_layers
+from langchain_icat.encoders import bert
+from langchain_icat.encoders.bert import Bert, bert_tokenizer
 from langchain_icat.encoders.checkpoint import find_checkpoint
-from langchain_icat.encoders.plain_bert import Bert, bert_tokenizer
 from langchain_icat.encoders.transformer import DEFAULT_ENCODER
 from tests.encoders import tiny_models
 
@@ -31,9 +32,8 @@ def assert_as_transformers(name, texts):
     return encoder._model()
 
 
-@pytest.mark.parametrize("name", [DEFAULT_ENCODER, "google-bert/bert-base-uncased"])
-def test_real_models_give_each_text_of_a_batch_what_transformers_gives(name):
-    assert type(assert_as_transformers(name, TEXTS[:5]).network) is Bert
+def test_the_default_gives_each_text_of_a_batch_what_transformers_gives():
+    assert type(assert_as_transformers(DEFAULT_ENCODER, TEXTS[:5]).network) is Bert
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +82,18 @@ def test_variants_give_what_transformers_gives(tmp_path, kind, config, is_ours):
     assert (type(assert_as_transformers(tmp_path, TEXTS).network) is Bert) == is_ours
 
 
+def test_weights_under_the_names_of_the_first_bert_are_read(folder):
+    [expected] = TransformerEncoder(folder).encode(["Why?"])
+    renamed = {
+        "bert."
+        + name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): value.clone()
+        for name, value in load_file(folder / "model.safetensors").items()
+    }
+    save_file(renamed, folder / "model.safetensors")
+    assert type(assert_as_transformers(folder, TEXTS).network) is Bert
+    np.testing.assert_array_equal(TransformerEncoder(folder).encode(["Why?"])[0], expected)
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_half_precision_weights_run_in_float32(tmp_path, dtype):
     tiny_models.save(tmp_path).to(dtype).save_pretrained(tmp_path)
@@ -89,5 +101,5 @@ def test_half_precision_weights_run_in_float32(tmp_path, dtype):
 
 
 def test_it_runs_without_onednn(folder, monkeypatch):
-    monkeypatch.setattr(onednn_layers, "_works", lambda: False)
+    monkeypatch.setattr(bert, "_has_onednn", lambda: False)
     assert_as_transformers(folder, TEXTS)

@@ -1,11 +1,15 @@
 """Run a plain BERT checkpoint without transformers, whose import is most of a start.
 
 Both loaders return `None` for anything but the standard layout, which transformers then loads.
+_Step layers go through oneDNN, still in float32: torch's own use MKL, which is up to three times
+slower on AMD processors.
 """
 
 import itertools
+import platform
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import tokenizers
@@ -14,8 +18,6 @@ from safetensors import safe_open
 from torch.nn import functional
 
 from langchain_icat.encoders.checkpoint import Checkpoint
-from langchain_icat.encoders.onednn_layers import Linear, linear_layer, padding_rows
-from langchain_icat.encoders.parts import Tokenizer
 
 _SPECIAL = {f"{kind}_token": f"[{kind.upper()}]" for kind in ("pad", "unk", "cls", "sep", "mask")}
 # Each setting's default, which is also the only value that this module handles.
@@ -24,13 +26,38 @@ _PLAIN_NETWORK = {
     "position_embedding_type": "absolute",
     "is_decoder": False,
     "is_causal": False,
-    "auto_map": None,
+    "pruned_heads": {},
     "quantization_config": None,
     "transformers_weights": None,
 }
 _SIZES = {"num_hidden_layers", "num_attention_heads", "max_position_embeddings"}
 _NO_LIMIT = 10**30
-_Norm = Callable[[torch.Tensor], torch.Tensor]
+# For one short question, padding would cost a third as much as the product.
+_UNPADDED_ROWS = 24
+_Step = Callable[[torch.Tensor], torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """Splits text into tokens.
+
+    Attributes:
+        ids: Returns all of a text's tokens, with no special ones. "[SEP]" in a text stays text.
+        vocabulary: Returns each token's id.
+        before: The special tokens that open a text.
+        after: Those that close it.
+        unknown_id: What stands for text that the vocabulary lacks.
+        padding_id: What fills a row.
+        window: The most tokens that the tokenizer's settings allow. It is vast if they name none.
+    """
+
+    ids: Callable[[str], list[int]]
+    vocabulary: Callable[[], Mapping[str, int]]
+    before: list[int]
+    after: list[int]
+    unknown_id: int | None
+    padding_id: int
+    window: int
 
 
 def bert_tokenizer(checkpoint: Checkpoint) -> Tokenizer | None:
@@ -39,7 +66,7 @@ def bert_tokenizer(checkpoint: Checkpoint) -> Tokenizer | None:
         return None
     options = checkpoint.options("tokenizer_config.json")
     kind = options.get("tokenizer_class", "BertTokenizer").removesuffix("Fast")
-    if kind != "BertTokenizer" or not _has(options, {**_SPECIAL, "auto_map": None}):
+    if kind != "BertTokenizer" or not _has(options, _SPECIAL):
         return None
     if not (path := checkpoint.file("tokenizer.json", unless=("vocab.txt",))):
         return None
@@ -83,10 +110,16 @@ def bert_network(checkpoint: Checkpoint, device: str) -> "Bert | None":
     # Read and not mapped, since a mapped file that is overwritten changes the running model.
     with safe_open(path, "pt", backend="pread") as file:
         saved = {_usual_name(name): name for name in file.offset_keys()}
+
+        def read(name: str) -> torch.Tensor:
+            tensor: torch.Tensor = file.get_tensor(saved.pop(name))
+            return tensor.to(device, torch.float32)
+
         try:
-            return Bert(config, lambda name: file.get_tensor(saved[name]).to(device, torch.float32))
+            network = Bert(config, read)
         except KeyError:
             return None
+    return None if any(name.startswith("encoder.") for name in saved) else network
 
 
 def _has(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> bool:
@@ -99,12 +132,12 @@ def _usual_name(name: str) -> str:
 
 @dataclass(frozen=True)
 class _Layer:
-    query_key_value: Linear
-    mix_heads: Linear
-    first_norm: _Norm
-    widen: Linear
-    narrow: Linear
-    second_norm: _Norm
+    query_key_value: _Step
+    mix_heads: _Step
+    first_norm: _Step
+    widen: _Step
+    narrow: _Step
+    second_norm: _Step
 
 
 class Bert:
@@ -113,13 +146,14 @@ class Bert:
     reserved_positions = 0
 
     def __init__(self, config: Mapping[str, Any], read: Callable[[str], torch.Tensor]) -> None:
-        def linear(*names: str, gelu: bool = False) -> Linear:
+        def linear(*names: str, gelu: bool = False) -> _Step:
             weight, bias = (
                 torch.cat([read(f"{name}.{part}") for name in names]) for part in ("weight", "bias")
             )
-            return linear_layer(weight, bias, gelu=gelu)
+            quickest = _by_onednn if weight.is_cpu and _has_onednn() else _by_torch
+            return quickest(weight, bias, gelu)
 
-        def norm(name: str) -> _Norm:
+        def norm(name: str) -> _Step:
             weight, bias = read(f"{name}.LayerNorm.weight"), read(f"{name}.LayerNorm.bias")
             epsilon = config.get("layer_norm_eps", 1e-12)
             return lambda rows: torch.layer_norm(rows, weight.shape, weight, bias, epsilon)
@@ -147,7 +181,7 @@ class Bert:
         """Return (tokens, layers, dimensions). Rows of one length should be neighbours."""
         count = sum(map(len, rows))
         # Filler, as texts of one token each, rounds the size off for oneDNN.
-        rows = [*rows, *[[0]] * padding_rows(count)]
+        rows = [*rows, *[[0]] * _padding_rows(count)]
         shapes = [(len(list(same)), length) for length, same in itertools.groupby(map(len, rows))]
         tokens = [token for row in rows for token in row]
         places = [place for row in rows for place in range(len(row))]
@@ -169,3 +203,54 @@ class Bert:
             mixed = functional.scaled_dot_product_attention(query, key, value)
             attended.append(mixed.transpose(1, 2).reshape(texts * length, -1))
         return attended[0] if len(attended) == 1 else torch.cat(attended)
+
+
+def use_onednn(model: torch.nn.Module) -> None:
+    """Redirect the linear layers of a model on the CPU, if this torch has the operators."""
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and _has_onednn():
+            linear = _by_onednn(layer.weight.detach(), layer.bias, gelu=False)
+            layer.forward = partial(_padded, linear)  # type: ignore[method-assign]
+
+
+def _padded(linear: _Step, rows: torch.Tensor) -> torch.Tensor:
+    count = rows.shape[:-1].numel()
+    if not (padding := _padding_rows(count)):
+        return linear(rows)
+    result = linear(functional.pad(rows.flatten(0, -2), (0, 0, 0, padding)))
+    return result[:count].view(*rows.shape[:-1], -1)
+
+
+def _padding_rows(count: int) -> int:
+    """oneDNN keeps a compiled kernel for each shape, hundreds of MB in all, so allow it few."""
+    return 0 if count <= _UNPADDED_ROWS else -count % (8 if count <= 64 else 64)
+
+
+def _by_onednn(weight: torch.Tensor, bias: torch.Tensor | None, gelu: bool) -> _Step:
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight)  # noqa: SLF001
+    multiply = torch.ops.mkldnn._linear_pointwise.default  # noqa: SLF001
+    then: tuple[object, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
+    return lambda rows: multiply(rows, packed, bias, *then)
+
+
+def _by_torch(weight: torch.Tensor, bias: torch.Tensor | None, gelu: bool) -> _Step:
+    linear = partial(functional.linear, weight=weight, bias=bias)
+    return (lambda rows: functional.gelu(linear(rows))) if gelu else linear
+
+
+@cache
+def _has_onednn() -> bool:
+    """The two operators are private, so they are tried before any use."""
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return False
+    weight = torch.arange(128, dtype=torch.float32, device="cpu").sin().view(8, 16)
+    rows, bias = weight[:6].cos().view(2, 3, 16), weight[0, :8]
+    try:
+        return all(
+            _by_onednn(weight, bias, gelu)(rows).allclose(
+                _by_torch(weight, bias, gelu)(rows), atol=1e-5
+            )
+            for gelu in (False, True)
+        )
+    except (AttributeError, RuntimeError):
+        return False
