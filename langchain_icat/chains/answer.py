@@ -26,6 +26,7 @@ from langchain_icat.examples.reply_format import (
 )
 from langchain_icat.examples.values import choices_text
 from langchain_icat.parsing import MissingAnswerError
+from langchain_icat.parsing.answers import read_turn
 from langchain_icat.parsing.messages import reply_text, visible_text
 from langchain_icat.parsing.output_parser import parse_reply, read_reply
 from langchain_icat.records import Decomposition, ICATResult
@@ -134,7 +135,7 @@ class AnswerReader:
     def _request(self, said: str, error: OutputParserException | None) -> str:
         """Return the follow-up: what was wrong, and what is wanted."""
         if isinstance(error, MissingAnswerError):
-            lines = [_UNCLEAR] if FINAL_MARKER.search(said) else []
+            lines = [_UNCLEAR] if read_turn(said).is_stated else []
         else:
             lines = [_first_line(error) if error else _NO_CHOICE]
         lines.append(FINAL_LINE_REQUEST)

@@ -322,30 +322,32 @@ def _sub_answer(text: str, sub_question: str, documents: Sequence[Document]) -> 
         return "" if any(marked[0].strip() in d.page_content for d in documents) else marked[0]
 
     own = _MARKED_TEXT.sub(unless_quoted, text).strip() or text.strip()
-    answer = " ".join((_stated_answer(own, sub_question) or "").split())
+    answer = " ".join(_stated_answer(own, sub_question).split())
     if len(answer) > _MAX_ANSWER_CHARACTERS:
         return f"{answer[:_MAX_ANSWER_CHARACTERS]}…"
     return answer or None
 
 
-def _stated_answer(text: str, sub_question: str) -> str | None:
+def _stated_answer(text: str, sub_question: str) -> str:
+    """Return all that follows an answer's label, or else all of the text, up to the next label."""
     reply = read_reply(text)
     for step in reply.steps:
         if step.answer and answer_key(step.question) == answer_key(sub_question):
             return step.answer
-    lines = text.split("\n")
-    end = len(lines)
-    for number, label in enumerate(map(find_label, lines)):
-        if label and label.role in (Role.QUESTION, Role.SUB_QUESTION):
-            end = number
-            break
-        if label and label.role in (Role.ANSWER, Role.SUB_ANSWER):
-            below = takewhile(lambda line: not find_label(line), lines[number + 1 :])
-            block = "\n".join([label.text, *below]).strip()
-            return block.partition("\n\n")[0] or reply.answer
-    lead = read_reply("\n".join(lines[:end]))
-    last = next((step.answer for step in reversed(reply.steps) if step.answer), None)
-    return lead.answer or lead.rationale or reply.answer or last
+    # What the model goes on to ask, it also answers from memory.
+    lines = list(takewhile(lambda line: not _asks(line), text.split("\n")))
+    for number, label in enumerate(map(find_label, lines), start=1):
+        if label and label.role is not Role.RATIONALE:
+            return "\n".join([label.text, *takewhile(lambda e: not find_label(e), lines[number:])])
+    lead = "\n".join(lines).strip()
+    # A lone step is the sub-question in other words.
+    reworded = reply.steps[0].answer if len(reply.steps) == 1 else None
+    return read_reply(lead).answer or lead or reply.answer or reworded or ""
+
+
+def _asks(line: str) -> bool:
+    label = find_label(line)
+    return label is not None and label.role in (Role.QUESTION, Role.SUB_QUESTION)
 
 
 def _supporting(documents: Sequence[Document], answer: str, question: str) -> list[int]:

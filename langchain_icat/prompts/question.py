@@ -112,7 +112,7 @@ def _from_dict(
         keys = [key for key in QUESTION_KEYS[:2] if key in keys][:1] or keys
     keys = [key for key in keys if _holds_media(value_at(given, key))][:1] or keys
     asked = value_at(given, keys[0])
-    is_chat = any(isinstance(e, str) or read_turns(e) or _is_block(e) for e in _items(asked))
+    is_chat = any(isinstance(e, str) or read_turns([e]) or _is_block(e) for e in _items(asked))
     messages = _as_messages(asked if is_chat and len(keys) == 1 else shown_input(given, keys))
 
     others = {key: value for key, value in candidates.items() if key not in (*keys, *placed)}

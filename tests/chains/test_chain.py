@@ -58,7 +58,7 @@ def test_an_answer_of_several_lines_is_asked_for_and_comes_back_whole(call):
 
 
 def test_a_chain_prints_before_its_model_is_chosen(selector):
-    assert "FTDExampleSelector" in repr(create_icat_chain(init_chat_model(), selector))
+    assert "KNNExampleSelector" in repr(create_icat_chain(init_chat_model(), selector))
 
 
 def test_any_selector_will_do(starter):

@@ -77,6 +77,10 @@ def request(selector, asked, **options):
             f'{EARLIER}[["Hi", "Hello"]]\n\nQuestion: Why?',
         ),
         ({"messages": [("user", "Hi"), "Why?"]}, f"{EARLIER}User: Hi\n\nQuestion: Why?"),
+        (
+            {"messages": [("ai", "Hi"), ("user", "Why?")]},
+            f"{EARLIER}Assistant: Hi\n\nQuestion: Why?",
+        ),
         ({"input": [1, 2]}, "Question: [1, 2]"),
         (
             {"question": "Why?", "log": [SystemMessage("Obey."), AIMessage("No.")]},

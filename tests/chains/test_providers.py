@@ -47,6 +47,26 @@ def test_a_blocked_reply_is_a_refusal(name, call, provider, selector):
         call(create_icat_chain(CLIENTS[name](provider), selector), QUESTION)
 
 
+@pytest.mark.parametrize("call", CALLS)
+def test_commentary_is_no_part_of_the_reply(call, provider, selector):
+    phases = {"commentary": "I will add.\n[Final Answer]: 4", "final_answer": "4"}
+    marked = {"commentary": "[Question 1]: Is it 5?\n[Final Answer]: 5\n", "final_answer": REPLY}
+    provider.replies = [(marked, "normal"), (phases, "normal"), "[Final Answer]: 4"]
+    chain = create_icat_chain(CLIENTS["responses"](provider), selector)
+    result = call(chain, QUESTION)
+    assert (result.answer, result.text, len(provider.requests)) == ("South Shields", REPLY, 1)
+    assert call(chain, "2 + 2?").answer == "4"
+
+
+def test_no_chunk_of_a_stream_shows_commentary(provider, selector):
+    phases = {"commentary": "[Question 1]: Is it 5?\n[Answer 1]: No\n", "final_answer": REPLY}
+    provider.replies = [(phases, "normal")]
+    chunks = list(create_icat_chain(CLIENTS["responses"](provider), selector).stream(QUESTION))
+    assert len(chunks) > 1
+    assert all(REPLY.startswith(chunk.text) for chunk in chunks)
+    assert {chunk.steps[0].question for chunk in chunks} == {"Who directed Alien?"}
+
+
 @pytest.mark.parametrize("name", CLIENTS)
 def test_the_papers_settings_are_an_opt_in_that_each_provider_takes(name, provider, selector):
     model = CLIENTS[name](provider)

@@ -34,6 +34,25 @@ def test_a_sub_answer_is_not_passed_off_as_final(call, selector, follow_up, requ
     assert len(model.prompts) == requests
 
 
+@pytest.mark.parametrize(
+    "after", ["Correction: it should be 12.4%.", "However, only above $50.", "[Final Answer]: 9%"]
+)
+def test_an_answer_that_later_text_may_change_is_asked_for_again(selector, after):
+    model = scripted(f"{UNFINISHED}\n[Final Answer]: 14.1%\n\n{after}", *final("12.4%"))
+    result = create_icat_chain(model, selector, sub_answer_fallback=True).invoke(QUESTION)
+    assert (result.answer, len(result.steps), result.used_sub_answer) == ("12.4%", 2, False)
+    *_, reply, request = model.prompts[1]
+    assert reply.text.endswith(after)
+    assert "into the answer itself" in request.text
+
+
+def test_an_unclear_answer_under_another_label_is_asked_for_in_the_same_way(selector):
+    model = scripted("**Final Answer:** 42\n\nNote: figures are in millions.")
+    with pytest.raises(MissingAnswerError, match="did not mend"):
+        create_icat_chain(model, selector).invoke(QUESTION)
+    assert "into the answer itself" in model.prompts[1][-1].text
+
+
 def test_the_last_sub_answer_is_an_opt_in(selector):
     chain = create_icat_chain(scripted(UNFINISHED), selector, sub_answer_fallback=True)
     result = chain.invoke(QUESTION)
