@@ -11,9 +11,9 @@ from langchain_icat import (
     estimate_bootstrap_cost,
     load_examples,
 )
-from langchain_icat.examples.record import read_example
+from langchain_icat.examples.layout import Layout
 from langchain_icat.options import estimate_tokens
-from tests.evaluation.support import SettableModel, asked_number
+from tests.evaluation.support import SettableModel, asked_number, named
 from tests.stand_ins.scripted import ScriptedModel, prompt_text, scripted
 
 pytestmark = pytest.mark.filterwarnings("ignore:Dropped")
@@ -29,6 +29,14 @@ def solver(messages):
     return f"[Rationale]: Double {n}.\n[Final Answer]: {2 * n}.0"
 
 
+@pytest.fixture
+def teach(selector):
+    """Bootstrap with the session's selector, so that the starter pool is encoded only once."""
+    return lambda pairs, model, **options: bootstrap_examples(
+        pairs, create_icat_chain(model, selector), **options
+    )
+
+
 def worked(pair):
     return {**pair, "reasoning": f"[Rationale]: Double {asked_number(pair['question'])}."}
 
@@ -42,13 +50,13 @@ def test_pairs_keep_their_fields_and_gain_reasoning_without_being_shown():
     assert all("Think in {doubles}." in sent[0].text for sent in model.prompts)
 
 
-def test_what_is_dropped_is_reported_with_its_reason(tmp_path):
+def test_what_is_dropped_is_reported_with_its_reason(teach, tmp_path):
     def reply(messages):
         faults = ["[Rationale]: Hm.\n[Final Answer]: 7", "[Final Answer]: 80004", "Hm."]
         return [*faults, RuntimeError("overloaded")][asked_number(prompt_text(messages)) - 40001]
 
     with pytest.warns(UserWarning, match=r"Dropped 4 of 4 pairs: wrong answer \(1\), no reasoning"):
-        examples = bootstrap_examples(PAIRS, scripted(reply), out=tmp_path)
+        examples = teach(PAIRS, scripted(reply), out=tmp_path)
     reasons = [each["reason"] for each in examples.dropped]
     assert (examples, reasons) == ([], ["wrong answer", "no reasoning", "unreadable", "error"])
     assert examples.dropped[0] == {"pair": PAIRS[0], "reason": reasons[0], "attempts": ["7", "7"]}
@@ -56,10 +64,10 @@ def test_what_is_dropped_is_reported_with_its_reason(tmp_path):
     assert list(map(json.loads, lines)) == examples.dropped
 
 
-def test_each_retry_has_a_new_prompt_so_that_a_cache_cannot_answer_it():
+def test_each_retry_has_a_new_prompt_so_that_a_cache_cannot_answer_it(teach):
     wrong = "[Rationale]: Hm.\n[Final Answer]: 31337"
     model = ScriptedModel(replies=[*[wrong] * 7, solver], cache=InMemoryCache())
-    assert bootstrap_examples(PAIRS[:1], model, attempts=8) == [worked(PAIRS[0])]
+    assert teach(PAIRS[:1], model, attempts=8) == [worked(PAIRS[0])]
     sent = list(map(prompt_text, model.prompts))
     assert len(set(sent)) == 8
     assert not any("80002" in text or "31337" in text for text in sent)
@@ -73,16 +81,25 @@ def test_a_teachers_own_examples_never_include_the_pair():
     assert [p["answer"] in prompt_text(model.prompts[0]) for p in PAIRS] == [False, *[True] * 3]
 
 
-def test_a_run_resumes_and_pays_only_for_what_is_new(tmp_path):
+def test_a_run_resumes_and_pays_only_for_what_is_new(teach, tmp_path):
     out, wrong = tmp_path / "pool.csv", "[Final Answer]: 0"
     model = SettableModel(replies=[wrong, RuntimeError(), solver, KeyboardInterrupt(), solver])
     with pytest.raises(KeyboardInterrupt):
-        bootstrap_examples(PAIRS[:3], model, out=out, concurrency=1)
+        teach(PAIRS[:3], model, out=out, concurrency=1)
     for _ in range(2):
-        assert bootstrap_examples(PAIRS, model, out=out) == load_examples(out)
+        assert teach(PAIRS, model, out=out) == load_examples(out)
         assert (len(load_examples(out)), len(model.prompts)) == (4, 4 + 3)
-    with pytest.raises(ValueError, match="temperature was None"):
-        bootstrap_examples(PAIRS, SettableModel(replies=[solver], temperature=1), out=out)
+
+
+def test_no_reply_serves_another_model_prompt_or_sample(tmp_path, selector):
+    def paid(samples=1, temperature=None, **options):
+        model = named(solver, temperature=temperature)
+        teacher = create_icat_chain(model, selector, samples=samples)
+        bootstrap_examples(PAIRS[:2], teacher, out=tmp_path, **options)
+        return len(model.prompts)
+
+    assert [paid(), paid(), paid(samples=3), paid(samples=3)] == [2, 0, 4, 0]
+    assert [paid(temperature=1), paid(instruction="Add.")] == [2, 2]
 
 
 def test_the_cost_is_what_a_run_sends():
@@ -104,20 +121,20 @@ def test_the_cost_is_what_a_run_sends():
         ({"a": "What is 2 plus 2?", "b": 4, "answer": 5}, {"input_keys": "a", "output_keys": "B"}),
     ],
 )
-def test_pairs_of_any_layout(pair, keys):
-    [example] = bootstrap_examples([pair], scripted(solver), **keys)
+def test_pairs_of_any_layout(teach, pair, keys):
+    [example] = teach([pair], scripted(solver), **keys)
     assert example["reasoning"] == "[Rationale]: Double 2."
     assert not isinstance(example.get("answer"), list)
 
 
-def test_a_kept_pair_shows_its_reasoning_and_its_choice():
+def test_a_kept_pair_shows_its_reasoning_and_its_choice(teach):
     asking = {"question": "What is 2 plus 2?"}
     pairs = (
         [{"inputs": asking, "outputs": {"sum": 4}}],
         [{**asking, "choices": ["4", "five"], "answer": 0}],
     )
     for pair in pairs:
-        [example] = map(read_example, bootstrap_examples(pair, scripted(solver)))
+        [example] = map(Layout().read, teach(pair, scripted(solver)))
         assert (example.reasoning, example.output) == ("[Rationale]: Double 2.", "4")
 
 
@@ -131,18 +148,23 @@ def test_a_teacher_with_a_typed_answer(selector):
     assert (example["reasoning"], example["answer"]) == ("[Rationale]: Double it.", {"total": 4})
 
 
-def test_a_metric_of_ones_own_gets_the_pair_and_the_answer():
-    examples = bootstrap_examples(
+def test_a_metric_of_ones_own_gets_the_pair_and_the_answer(teach):
+    examples = teach(
         PAIRS, scripted(solver), metric=lambda pair, answer: pair == PAIRS[1] and "80004" in answer
     )
     assert examples == [worked(PAIRS[1])]
 
 
-def test_a_run_in_which_everything_fails_raises_the_cause():
+def test_pairs_that_the_provider_refuses_do_not_end_a_run_that_it_serves(teach):
+    pairs = [{"question": f"What is {n} plus {n}?", "answer": 2 * n} for n in range(12)]
+    assert len(teach(pairs, scripted(solver, ConnectionRefusedError()), concurrency=1)) == 1
+
+
+def test_a_run_in_which_everything_fails_raises_the_cause(teach):
     with pytest.raises(PermissionError):
-        bootstrap_examples(PAIRS, scripted(PermissionError()))
+        teach(PAIRS, scripted(PermissionError()))
     with pytest.raises(KeyError):
-        bootstrap_examples(PAIRS, scripted(solver), metric=lambda pair, answer: pair["sql"])
+        teach(PAIRS, scripted(solver), metric=lambda pair, answer: pair["sql"])
 
 
 @pytest.mark.parametrize(
@@ -151,8 +173,8 @@ def test_a_run_in_which_everything_fails_raises_the_cause():
         ({"pairs": []}, "no pairs"),
         ({"pairs": PAIRS[0]}, "not dict"),
         ({"pairs": ["What is 1 plus 1?"]}, "is not an example"),
-        ({"pairs": [PAIRS[0], {"question": "Why?"}]}, "Pair 2"),
-        ({"pairs": [{"question": "Why?", "answer": " "}]}, "Pair 1.*empty"),
+        ({"pairs": [PAIRS[0], {"question": "Why?"}]}, "Example 2"),
+        ({"pairs": [{"question": "Why?", "answer": " "}]}, "Example 1.*empty"),
         ({"attempts": 0}, "attempts=0"),
         ({"teacher": "gpt-5"}, "not a LangChain model"),
         ({"out": "pairs.json"}, "would be replaced"),

@@ -1,15 +1,129 @@
-"""One HTML page that shows a run and needs nothing else."""
+"""Add trials up into a summary, and write it out with one HTML page that needs nothing else."""
 
+import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
+from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from langchain_icat.datasets import EvaluationQuestion
-from langchain_icat.evaluation.trials import Contest, Trial
+from langchain_icat.datasets.loading import Case
+from langchain_icat.evaluation import statistics
+from langchain_icat.evaluation.trials import Trial
+from langchain_icat.examples.layout import Layout
 from langchain_icat.examples.rendering import render_example
 from langchain_icat.examples.values import json_text
+from langchain_icat.leaks import question_key
+from langchain_icat.scoring.metrics import Metric, Scores, score
+
+
+class Summary(dict[str, Any]):
+    """A run's figures, as `summary.json` holds them.
+
+    Attributes:
+        questions: Each case's question and gold answer, by its number.
+        trials: What each method made of each case, in order of case.
+    """
+
+    questions: Mapping[int, EvaluationQuestion]
+    trials: Sequence[Trial]
+
+
+def summarise(cases: Mapping[int, Case], trials: Sequence[Trial], metric: Metric) -> Summary:
+    """Return the figures of each method and the comparison of each pair."""
+    questions = {number: case.gold for number, case in cases.items()}
+    own: dict[str, list[Trial]] = {}
+    for trial in trials:
+        own.setdefault(trial.method, []).append(trial)
+    worst, _ = statistics.score_range({"": [trial.score for trial in trials]})
+    # An unreadable reply is the method's own fault. What an error hides is unknown.
+    scores = {
+        name: [worst if trial.status == "unreadable" else trial.score for trial in judged]
+        for name, judged in own.items()
+    }
+    graded = statistics.is_graded(scores)
+    methods = {
+        name: {
+            **_accuracy([worst if value is None else value for value in scores[name]], graded),
+            **_word_scores(judged, questions),
+            **_costs(judged),
+            **_passages(judged, questions),
+            "own_examples": sum(_saw_its_case(t, questions[t.number].question) for t in judged),
+            "paper": None,
+        }
+        for name, judged in own.items()
+    }
+    summary = Summary(model=None, target="", seed=0, k=None, n=len(cases), metric=metric.name)
+    summary.update(graded=graded, methods=methods, comparisons=statistics.compare_methods(scores))
+    summary.questions, summary.trials = questions, trials
+    return summary
+
+
+def _accuracy(scores: Sequence[float], graded: bool) -> dict[str, Any]:
+    mean, count = fmean(scores), len(scores)
+    interval = statistics.mean_interval(scores) if graded else statistics.interval(mean, count)
+    if min(scores) >= 0 and max(scores) <= 1:
+        interval = [max(interval[0], 0.0), min(interval[1], 1.0)]
+    correct = None if graded else round(sum(scores))
+    return {"n": count, "correct": correct, "accuracy": mean, "accuracy_interval": interval}
+
+
+def _word_scores(
+    trials: Sequence[Trial], questions: Mapping[int, EvaluationQuestion]
+) -> dict[str, Any]:
+    scores = [
+        score(trial.result.answer, gold) if trial.status == "answered" else Scores()
+        for trial in trials
+        if (gold := questions[trial.number]).answer
+    ]
+    figures: dict[str, Any] = {}
+    for name in ("exact_match", "cover_em", "f1"):
+        mean = fmean(getattr(each, name) for each in scores) if scores else None
+        interval = None if mean is None else statistics.interval(mean, len(scores))
+        figures |= {name: mean, f"{name}_interval": interval}
+    return figures
+
+
+def _costs(trials: Sequence[Trial]) -> dict[str, Any]:
+    statuses = Counter(trial.status for trial in trials)
+    figures: dict[str, Any] = {
+        "unreadable": statuses["unreadable"],
+        "errors": statuses["error"],
+        "first_error": next((t.problem for t in trials if t.status == "error"), None),
+        "follow_ups": sum(trial.result.used_follow_up for trial in trials),
+    }
+    for name in ("requests", "input_tokens", "output_tokens", "seconds"):
+        values = [getattr(trial, name) for trial in trials if trial.status != "error"]
+        known = [value for value in values if value is not None]
+        figures[f"{name}_per_question"] = fmean(known) if known else None
+    return figures
+
+
+def _passages(
+    trials: Sequence[Trial], questions: Mapping[int, EvaluationQuestion]
+) -> dict[str, Any]:
+    """Count the supporting passages: in all, and as found by each way of retrieving."""
+    counts: Counter[str] = Counter()
+    for trial in trials:
+        if trial.retrieved:
+            passages = questions[trial.number].passages
+            for way, found in {"supporting": range(len(passages)), **trial.retrieved}.items():
+                counts[way] += sum(passages[number].supporting for number in found)
+    return {"passages": dict(counts)} if counts else {}
+
+
+def _saw_its_case(trial: Trial, question: str) -> bool:
+    examples = [example for example, _ in trial.result.examples]
+    # An application's examples need not be of a layout that we know.
+    with suppress(ValueError, TypeError):
+        inputs = [example.input for example in map(Layout.of(examples).read, examples)]
+        return question_key(question) in map(question_key, inputs)
+    return False
 
 
 class _Row(NamedTuple):
@@ -20,8 +134,15 @@ class _Row(NamedTuple):
     spread: float
 
 
-def render_report(contest: Contest, trials: Sequence[Trial], summary: Mapping[str, Any]) -> str:
-    """Return the page. `trials` come in order of case."""
+def write_report(summary: Summary, folder: Path) -> None:
+    """Write `scores.jsonl`, `summary.json` and `report.html`."""
+    scores = [json.dumps({"key": t.key, "score": t.score}) + "\n" for t in summary.trials]
+    (folder / "scores.jsonl").write_text("".join(scores), encoding="ascii")
+    (folder / "summary.json").write_text(json.dumps(summary, indent=2), encoding="ascii")
+    (folder / "report.html").write_text(_page(summary), encoding="utf-8", errors="replace")
+
+
+def _page(summary: Summary) -> str:
     environment = Environment(
         loader=PackageLoader(__package__, "page"),
         autoescape=True,
@@ -34,8 +155,8 @@ def render_report(contest: Contest, trials: Sequence[Trial], summary: Mapping[st
     environment.filters["score"] = "{:.3g}".format if graded else percent
     environment.filters["example"] = _example_text
     rows = [
-        _row(contest.cases[number].gold, list(own), graded)
-        for number, own in groupby(trials, key=lambda each: each.number)
+        _row(summary.questions[number], list(own), graded)
+        for number, own in groupby(summary.trials, key=lambda trial: trial.number)
     ]
     rows.sort(key=lambda row: (-row.spread, len({word for _, word in row.trials}) == 1))
     ends = [end for figures in summary["methods"].values() for end in figures["accuracy_interval"]]
@@ -63,5 +184,4 @@ def _example_text(example: Mapping[str, Any]) -> str:
     try:
         return render_example(example)
     except (ValueError, TypeError):
-        # An application's examples need not be of a layout that we know.
         return json_text(example)

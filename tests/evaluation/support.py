@@ -1,8 +1,11 @@
 """A small target, and a model that gets a known share of it right."""
 
 import re
+from typing import Any
 
-from tests.stand_ins.scripted import ScriptedModel, scripted
+from langchain_core.messages import AIMessage
+
+from tests.stand_ins.scripted import USAGE, ScriptedModel, scripted
 
 TARGET = [{"question": f"What is {n} plus {n}?", "answer": str(2 * n)} for n in range(1, 13)]
 POOL = [
@@ -33,3 +36,20 @@ class SettableModel(ScriptedModel):
     temperature: float | None = None
     model_kwargs: dict | None = None
     output_config: dict | None = None
+
+
+class NamedModel(SettableModel):
+    """It is known by its name, whatever it is scripted to say."""
+
+    model_name: str = "named"
+    script: Any = None
+
+    def _next(self, messages, stop, kwargs):
+        self.prompts.append(messages)
+        if isinstance(reply := self.script(messages), BaseException):
+            raise reply
+        return AIMessage(reply, usage_metadata=USAGE)
+
+
+def named(script=adder, **settings):
+    return NamedModel(replies=[], script=script, **settings)

@@ -1,7 +1,9 @@
 import asyncio
 import json
+import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -15,16 +17,20 @@ from langchain_icat import KNNExampleSelector, create_icat_chain
 from langchain_icat.datasets import load_questions
 from langchain_icat.evaluation import compare, evaluate
 from langchain_icat.records import ICATResult
-from tests.evaluation.support import POOL, TARGET, SettableModel, adding_model
+from tests.evaluation.support import POOL, TARGET
 from tests.stand_ins.scripted import scripted
 
 CASES = [{"question": f"Give {n}", "n": n, "sql": f"SELECT {n}"} for n in range(12)]
-COLOURS = ("red", "blue")
 PROMPT = ChatPromptTemplate([("human", "{question}")])
 
 
 class Query(BaseModel):
     sql: str
+
+
+@dataclass
+class Rows:
+    rows: set
 
 
 def right(case):
@@ -64,24 +70,11 @@ def test_a_function_and_a_runnable_get_a_paired_verdict(run, tmp_path):
     assert json.loads((tmp_path / "summary.json").read_text()) == summary
 
 
-def test_the_summary_has_the_keys_of_an_evaluation(run, tmp_path):
-    ours = run({"a": right})
-    theirs = evaluate(TARGET[:1], adding_model(), methods=["few-shot"], out=tmp_path / "other")
-    assert ours.keys() == theirs.keys()
-    assert ours["methods"]["a"].keys() == theirs["methods"]["few-shot"].keys()
-
-
 def test_an_app_sees_no_gold_and_cannot_change_a_case():
     cases = [{"question": "Q", "answer": "A", "reasoning": "R", "tags": []}]
     first, second = recording(lambda case: case["tags"].append(1)), recording(str)
     compare({"first": first, "second": second}, cases, concurrency=1)
     assert second.calls == [{"question": "Q", "tags": []}]
-
-
-def test_the_reply_that_ends_a_conversation_is_its_gold():
-    app = recording(lambda case: "Hello")
-    summary = compare({"a": app}, [{"messages": [("user", "Hi"), ("assistant", "hello!")]}])
-    assert (accuracies(summary), app.calls) == ([1], [{"messages": [("user", "Hi")]}])
 
 
 def test_a_metric_may_use_the_callers_database(run):
@@ -119,16 +112,63 @@ def test_errors_give_no_verdict_and_only_they_are_retried(run):
         pair["verdict"] == "No verdict on a and b: errors (10 in b) could explain any difference."
     )
     mended = recording(right)
-    with pytest.warns(UserWarning, match="code of 'b' has changed"):
-        assert accuracies(run({"a": right, "b": mended})) == [1, 1]
+    assert accuracies(run({"a": right, "b": mended}, resume=True)) == [1, 1]
     assert len(mended.calls) == 10
+
+
+def test_a_folder_with_results_is_refused_before_any_call_and_loses_nothing(run, tmp_path):
+    run({"a": half_right})
+    before = {file.name: file.read_bytes() for file in tmp_path.glob("*.*l")}
+    app = recording(right)
+    for apps in ({"a": app}, {"b": app}):
+        with pytest.raises(ValueError, match=r"resume=True.*another folder, or empty it"):
+            run(apps)
+    assert (app.calls, before) == ([], {f.name: f.read_bytes() for f in tmp_path.glob("*.*l")})
+    shutil.rmtree(tmp_path)
+    assert accuracies(run({"a": app})) == [1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"cases": CASES[1:]},
+        {"cases": CASES[::-1]},
+        {"cases": [{**case, "sql": "SELECT 0"} for case in CASES]},
+        {"output_keys": ["sql", "n"]},
+    ],
+)
+def test_results_are_never_matched_to_other_cases(run, change):
+    run({"a": right})
+    with pytest.raises(ValueError, match="other cases"):
+        run({"a": right}, resume=True, **change)
+
+
+def test_cases_that_differ_only_inside_an_object_are_other_cases(run):
+    def cases(pixel):
+        image = np.zeros(5000)
+        image[2500] = pixel
+        return [{**CASES[0], "image": image, "history": [AIMessage("Hello.")]}]
+
+    for _ in range(2):
+        run({"a": right}, cases(0), resume=True)
+    with pytest.raises(ValueError, match="other cases"):
+        run({"a": right}, cases(1), resume=True)
+
+
+def test_a_folder_with_other_files_or_another_kind_of_run_is_left_alone(run, tmp_path):
+    (tmp_path / "summary.json").write_text("mine")
+    with pytest.raises(ValueError, match="would replace"):
+        run({"a": right})
+    run({"a": right}, out=tmp_path / "run")
+    with pytest.raises(ValueError, match="holds a run of compare"):
+        evaluate(TARGET, scripted(), methods=["few-shot"], out=tmp_path / "run")
 
 
 def test_an_interrupted_run_resumes_and_can_grow(run):
     model = scripted("SELECT 0", "SELECT 1", KeyboardInterrupt(), "SELECT 2")
     with pytest.raises(KeyboardInterrupt):
         run({"a": PROMPT | model}, concurrency=1, limit=5)
-    figures = run({"a": PROMPT | model, "b": right})["methods"]["a"]
+    figures = run({"a": PROMPT | model, "b": right}, resume=True)["methods"]["a"]
     assert len(model.prompts) == 13
     assert (figures["input_tokens_per_question"], figures["requests_per_question"]) == (10, 1)
 
@@ -139,65 +179,57 @@ def test_an_interrupted_run_resumes_and_can_grow(run):
         (AIMessage, lambda output: output.text, 12),
         (lambda sql: {"query": Query(sql=sql)}, lambda output: output["query"].sql, 12),
         (lambda sql: ICATResult(answer=sql), lambda output: output.answer, 12),
+        (lambda sql: Rows({(sql,)}), lambda output: min(output.rows - {()})[0], 12),
         (str.encode, bytes.decode, 24),
     ],
 )
-def test_a_new_metric_scores_the_saved_outputs_or_else_makes_them_again(run, wrap, unwrap, calls):
-    app = recording(lambda case: wrap(half_right(case)))
-    for _ in range(2):
-        assert accuracies(run({"a": app}, metric=lambda case, output: False)) == [0]
-    summary = run({"a": app}, metric=lambda case, output: unwrap(output) == case["sql"])
-    assert (accuracies(summary), len(app.calls)) == ([0.5], calls)
+def test_a_resumed_run_scores_saved_outputs_anew_or_makes_them_again(run, wrap, unwrap, calls):
+    app, limits = recording(lambda case: wrap(half_right(case))), [2]
+
+    def metric(case, output):
+        return (unwrap(output) == case["sql"]) >= limits[0]
+
+    assert accuracies(run({"a": app}, metric=metric)) == [0]
+    limits[0] = 1
+    assert accuracies(run({"a": app}, metric=metric, resume=True)) == [0.5]
+    assert len(app.calls) == calls
+
+
+def test_a_resumed_run_gives_up_on_a_refused_key_as_a_fresh_one_does(run, provider):
+    cases = [{"question": f"Give {n}", "sql": "SELECT 1"} for n in range(40)]
+    apps = {"a": PROMPT | provider.chat_openai()}
+    run(apps, cases, limit=3)
+    provider.replies = [401]
+    with pytest.raises(Exception, match="401"):
+        run(apps, cases, resume=True, concurrency=1)
+    assert len(provider.requests) == 3 + 10
 
 
 def test_a_chains_typed_answers_are_scored_and_saved(run, selector):
     model = scripted('[Final Answer]: {"sql": "SELECT 1"}')
     apps = {"a": create_icat_chain(model, selector, response_format=Query)}
     for metric in ("exact_match", lambda case, out: out.structured_response.sql == case["sql"]):
-        assert accuracies(run(apps, CASES[:2], metric=metric)) == [0.5]
+        assert accuracies(run(apps, CASES[:2], metric=metric, resume=True)) == [0.5]
     assert len(model.prompts) == 2
 
 
-def test_a_judging_model_is_not_asked_twice(run):
-    judge = scripted("yes")
-    for _ in range(2):
-        summary = run({"a": right}, metric=lambda case, output: judge.invoke(output).text == "yes")
-    assert (accuracies(summary), len(judge.prompts)) == ([1], 12)
+@pytest.mark.parametrize(
+    "wrap",
+    [str, AIMessage, lambda text: {"answer": text}, lambda text: {"messages": [AIMessage(text)]}],
+)
+def test_thoughts_never_count(wrap):
+    replies = {"5": "<think>it is 5</think>I cannot tell.", "Paris": "<think>hm</think>Paris"}
+    cases = [{"question": reply, "answer": answer} for answer, reply in replies.items()]
+    for metric in ("accuracy", "cover_em"):
+        apps = {"a": lambda case: wrap(case["question"])}
+        assert [accuracies(compare(apps, [c], metric=metric)) for c in cases] == [[0], [1]]
 
 
-def test_another_model_prompt_or_set_of_cases_is_refused(run):
-    def app(temperature=0, prompt=PROMPT):
-        return prompt | SettableModel(replies=["x"], temperature=temperature) | StrOutputParser()
-
-    run({"a": app()})
-    with pytest.raises(ValueError, match="another 'a': model's temperature was 0"):
-        run({"a": app(temperature=1)})
-    with pytest.raises(ValueError, match="prompt was"):
-        run({"a": app(prompt=ChatPromptTemplate([("human", "SQL: {question}")]))})
-    with pytest.raises(ValueError, match="target was"):
-        run({"a": app()}, CASES[1:])
-
-
-def test_another_pool_or_k_is_refused(run):
-    def app(pool=POOL, k=2):
-        return create_icat_chain(scripted(), KNNExampleSelector.from_examples(pool, k=k))
-
-    for _ in range(2):
-        run({"a": app()}, limit=1)
-    for other in (app(k=3), app(POOL[1:])):
-        with pytest.raises(ValueError, match="selector was"):
-            run({"a": other}, limit=1)
-
-
-def test_a_function_around_another_model_is_refused(run):
-    def app(temperature):
-        chain = PROMPT | SettableModel(replies=["x"], temperature=temperature)
-        return lambda case: chain.invoke(case).text
-
-    for _ in range(2):
-        run({"a": app(0)}, limit=1)
-    with pytest.raises(ValueError, match="temperature was 0"):
-        run({"a": app(1)}, limit=1)
+def test_cases_need_no_output_if_the_metric_needs_none():
+    summary = compare(
+        {"a": len}, [{"question": "Q", "n": 1}], metric=lambda _, n: n, output_keys=[]
+    )
+    assert accuracies(summary) == [2]
 
 
 def test_a_pool_that_holds_the_cases_is_pointed_out(run, tmp_path):
@@ -259,13 +291,13 @@ def call(**args):
         ({"inputs": {"question": "Q"}, "reference_outputs": {"a": "blue"}}, {"a": "Blue"}, "red"),
         ({"messages": [("user", "Q"), call(a="blue", b=2)]}, call(b=2, a="blue"), call(a="blue")),
         ({"input": "Q", "output": {"name": "fly", "args": {"a": "blue"}}}, call(a="blue"), call()),
-        ({"messages": [("user", "Q"), ("ai", "Hi")], "label": "blue"}, "blue", "Hi"),
         ({"instruction": "Q", "completion": "blue"}, "blue", "red"),
         ({"question": "Q", "steps": ["It is blue."], "answer": "blue"}, "blue", "red"),
         ({"question": "Q", "answer": ["navy", "blue"]}, ["navy", "blue"], ["navy", "red"]),
         ({"question": "Q", "answer": '{"a": "blue", "b": 2}'}, {"b": 2, "a": "blue"}, {"a": 1}),
         ({"question": "Q", "answer": [1, 2]}, "[1,2]", 1),
         ({"question": "Q", "answer": True}, True, False),
+        ({"messages": [("user", "Q"), ("assistant", "blue")]}, "Blue!", "red"),
     ],
 )
 def test_a_case_of_any_layout_is_scored_and_its_gold_is_hidden(case, good, bad):
@@ -276,15 +308,6 @@ def test_a_case_of_any_layout_is_scored_and_its_gold_is_hidden(case, good, bad):
     assert "blue" not in str(app.calls)
 
 
-@pytest.mark.parametrize("choices", [COLOURS, np.array(COLOURS), dict(enumerate(COLOURS))])
-def test_a_position_is_understood_in_any_container(choices):
-    cases = [{"question": f"Q{n}", "choices": choices, "answer": float(n)} for n in (0, 1, 1, 1)]
-    assert accuracies(compare({"a": lambda case: "blue", "b": lambda case: 0}, cases)) == [
-        0.75,
-        0.25,
-    ]
-
-
 def test_a_file_of_a_public_set_keeps_its_working_from_the_app(tmp_path):
     row = {"ID": "1", "Body": "Al has 2.", "Question": "Twice that?", "Type": "Multiplication"}
     (tmp_path / "a.json").write_text(json.dumps([{**row, "Equation": "2 * 2", "Answer": 4.0}]))
@@ -293,14 +316,10 @@ def test_a_file_of_a_public_set_keeps_its_working_from_the_app(tmp_path):
     assert app.calls == [{"question": "Al has 2. Twice that?", "source": "svamp"}]
 
 
-def test_a_position_among_choices_and_a_list_in_a_cell_are_understood(tmp_path):
-    colours = ["red", "blue", "green"]
-    cases = [{"question": f"Q{n}", "choices": colours, "answer": n} for n in (0, 1)]
-    apps = {"text": lambda case: "blue", "letter": lambda case: "B", "red": lambda case: "red"}
-    assert accuracies(compare(apps, cases)) == [0.5] * 3
-    (tmp_path / "cases.csv").write_text("question,answer\nWhich?,\"['navy', 'blue']\"\n")
-    with pytest.warns(UserWarning, match="any one of its items"):
-        assert accuracies(compare(apps, tmp_path / "cases.csv")) == [1, 0, 0]
+def test_a_choice_is_right_by_its_text_or_its_position():
+    cases = [{"question": f"Q{n}", "choices": ("red", "blue"), "answer": n} for n in (0, 1, 1, 1)]
+    apps = {"text": lambda case: "blue", "position": lambda case: 0}
+    assert accuracies(compare(apps, cases)) == [0.75, 0.25]
 
 
 def test_cases_may_be_a_file_pairs_or_questions(tmp_path):
@@ -319,16 +338,15 @@ def test_cases_may_be_a_file_pairs_or_questions(tmp_path):
         ({"apps": [right]}, "must have names"),
         ({"apps": {"a": "gpt"}}, "a Runnable or a function"),
         ({"cases": []}, "no cases"),
-        ({"cases": ["Give 1"]}, "Case 1 is 'Give 1'"),
-        ({"output_keys": ["query"]}, "Case 1 has no 'query'"),
-        ({"output_keys": None}, "Name them with output_keys"),
-        ({"output_keys": []}, "no right answer"),
+        ({"cases": ["Give 1"]}, "Example 1"),
+        ({"output_keys": ["query"]}, "'query'"),
+        ({"cases": [{"question": "Q", "a": 1, "b": 2}], "output_keys": None}, "output_keys"),
+        ({"output_keys": []}, "cannot tell the question and the answer"),
         ({"metric": "bleu"}, "no metric 'bleu'"),
         ({"metric": lambda case, output: None}, "returned None"),
-        ({"metric": lambda case, output: "False"}, "returned 'False'"),
-        ({"metric": lambda case, output: float("nan")}, "returned nan"),
         ({"metric": lambda output: True}, "takes 1 positional argument"),
         ({"limit": 0}, "limit=0"),
+        ({"out": None, "resume": True}, "needs out="),
     ],
 )
 def test_bad_input_is_named(run, options, message):

@@ -46,8 +46,9 @@ def test_it_resumes_without_repeating_a_request(out):
     assert len(model.prompts) == 6
 
 
-def test_it_still_refuses_another_model(out):
-    model = SettableModel(replies=[right], **{**SETTINGS, "temperature": 1})
-    with pytest.raises(ValueError, match=r"temperature was 0\.3"):
-        evaluate(QUESTIONS, model, out=out, **OPTIONS)
+@pytest.mark.parametrize("change", [{"temperature": 1}, {"model_kwargs": {"n": 2}}])
+def test_its_replies_serve_no_other_model(out, change):
+    model = SettableModel(replies=[right], **{**SETTINGS, **change})
+    summary = evaluate(QUESTIONS, model, out=out, **{**OPTIONS, "methods": ["ftd"]})
+    assert (summary["methods"]["ftd"]["correct"], len(model.prompts)) == (4, 4)
     assert json.loads((out / "settings.json").read_text())["format"] == 1

@@ -1,15 +1,28 @@
-"""Keep a question, and so its answer, out of the examples that are shown with it."""
+"""Keep a question's answer out of its prompt: out of what is asked, and out of its examples."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from langchain_core.example_selectors import BaseExampleSelector
 
-from langchain_icat.examples.record import read_example
+from langchain_icat.datasets import EvaluationQuestion
+from langchain_icat.examples.layout import Example
 from langchain_icat.records import ScoredExample
 from langchain_icat.scoring.normalisation import answer_words
+
+
+def asked(question: EvaluationQuestion) -> dict[str, Any]:
+    """Return what a model may see of a question, which is none of the gold data."""
+    extras = {"context": question.context, "choices": list(question.choices)}
+    return {"question": question.question, **{key: v for key, v in extras.items() if v}}
+
+
+def transfer_example(example: Example) -> dict[str, Any]:
+    """Return a record under the usual keys, which mean the same outside its pool."""
+    parts = {"context": example.context, "choices": example.choices, "reasoning": example.reasoning}
+    filled = {key: value for key, value in parts.items() if value}
+    return {"question": example.input, **filled, "answer": example.output}
 
 
 def question_key(text: str) -> str:
@@ -19,19 +32,12 @@ def question_key(text: str) -> str:
 
 
 def other_questions(examples: Iterable[ScoredExample], question: str) -> list[ScoredExample]:
-    """Return the examples that do not ask this question."""
-    asked = question_key(question)
-    return [each for each in examples if example_key(each.example) != asked]
+    """Return the transfer examples that do not ask this question."""
+    key = question_key(question)
+    return [each for each in examples if question_key(each.example["question"]) != key]
 
 
-def example_key(example: Mapping[str, Any]) -> str | None:
-    """Return the `question_key` of an example, if its layout shows which text is the question."""
-    with suppress(TypeError, ValueError):
-        return question_key(read_example(example).input)
-    return None
-
-
-class Chosen(BaseExampleSelector):
+class FixedSelector(BaseExampleSelector):
     """Hands a chain the examples that have already been chosen and checked."""
 
     def __init__(self, examples: Sequence[ScoredExample]) -> None:

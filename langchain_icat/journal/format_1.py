@@ -1,9 +1,12 @@
-"""Describe a model well enough to notice that it has changed, without its secrets."""
+"""Recognise what a run in format 1 holds. These rules are that format's, and must never change.
+
+Such a run describes its one model in `settings.json`, and keys a reply by the prompt's text alone.
+"""
 
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from langchain_core.runnables import RunnableWithFallbacks
@@ -11,12 +14,11 @@ from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.configurable import DynamicRunnable
 from pydantic import BaseModel
 
-from langchain_icat.chains.huggingface import generation_settings, text_pipeline
-from langchain_icat.chains.model_wrappers import Model, map_models
-from langchain_icat.journal.saved_values import digest
+from langchain_icat.chains.models import Model, generation_settings, map_models, text_pipeline
+from langchain_icat.chains.prompt import Conversation
+from langchain_icat.journal.runs import as_json
 
-# Saved runs hold exactly these under `model`, so a new one belongs among the options.
-_NAMES = ("model_name", "model", "model_id")
+_FIRST_WORDING = ", as one line in this form:"
 _USUAL_FIELDS = (
     *("openai_api_base", "anthropic_api_url", "base_url", "azure_endpoint", "deployment_name"),
     *("temperature", "top_p", "top_k", "do_sample", "seed", "stop", "stop_sequences"),
@@ -26,27 +28,49 @@ _USUAL_FIELDS = (
     *("thinking", "thinking_budget", "thinking_level"),
 )
 _OPEN_FIELDS = ("model_kwargs", "extra_body", "pipeline_kwargs")
-
-# These decide how a request travels or who pays for it, and may change within a run.
-_NEUTRAL = re.compile(
+_UNRECORDED = re.compile(
     r"key|secret|password|credential|auth|(?<!max)_token$|^token$|headers|client|proxy|timeout"
     r"|retries|stream|socket|cache$|callback|verbose|limiter|organization|keep_alive"
     r"|^(?:name|tags|metadata|profile|labels|user)$"
 )
-# A class of the user's own may keep anything in its fields, such as a count of calls.
-_DECIDING = re.compile(
+_RECORDED_OF_ANY_CLASS = re.compile(
     r"config|seed|temperature|top_|penalty|max_\w*tokens|thinking|reasoning|effort|format|schema"
     r"|endpoint|url|host|region|deployment|version"
 )
 
 
+def reply_keys(scope: str, prompt: Conversation) -> list[str]:
+    """Return the keys that the reply to a prompt may have. The follow-up had two wordings."""
+    text = prompt.to_string()
+    texts = [text, text.replace(" in this form, and write nothing after it:", _FIRST_WORDING)]
+    return [f"{scope}/{hashlib.sha256(json.dumps(t).encode()).hexdigest()[:16]}" for t in texts]
+
+
+def digest(value: Any) -> str:
+    """Return the short text that stands for a run's cases, or for one of its model's options."""
+    return hashlib.sha256(json.dumps(as_json(value), sort_keys=True).encode()).hexdigest()[:12]
+
+
+def has_cases(settings: Mapping[str, Any], rows: Sequence[Any], gold_keys: set[str]) -> bool:
+    """Return whether a run of `compare` is of format 1, with these rows and these keys hidden."""
+    target = f"({len(rows)} cases, digest {digest(rows)})"
+    return settings.get("target") == target and gold_keys <= set(settings["output_keys"])
+
+
+def has_model(settings: Mapping[str, Any], model: Model, paper_sampling: bool) -> bool:
+    """Return whether a run is of format 1, and was made with this model."""
+    if settings.get("format") != 1 or settings.get("paper_sampling", False) != paper_sampling:
+        return False
+    given = json.loads(json.dumps(described(model), default=str))
+    return all(settings.get(name, value) == value for name, value in given.items())
+
+
 def described(model: Model) -> dict[str, Any]:
-    """Return the name and usual settings of each `model` inside the wrappers, and all options."""
+    """Return a model as `settings.json` holds it. The earliest runs have no `model_options`."""
     found = [_usual_settings(inner) for inner in inner_models(model)]
     options = _model_options(model)
     bound: dict[str, Any] = {}
     while isinstance(model, RunnableBindingBase):
-        # The outermost binding wins.
         bound, model = {**model.kwargs, **bound}, model.bound
     found[0] |= _usual(bound)
     if isinstance(bound.get("model"), str):
@@ -54,20 +78,8 @@ def described(model: Model) -> dict[str, Any]:
     return {"model": found, "model_options": options}
 
 
-def inner_models(model: Model) -> list[Model]:
-    """Return the models inside the wrappers."""
-    found: list[Model] = []
-
-    def note(inner: Model) -> Model:
-        found.append(inner)
-        return inner
-
-    map_models(model, note)
-    return found
-
-
 def _usual_settings(model: Model) -> dict[str, Any]:
-    names = (getattr(model, field, None) for field in _NAMES)
+    names = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
     name = next((name for name in names if isinstance(name, str)), model.get_name())
     own = {field: getattr(model, field, None) for field in (*_USUAL_FIELDS, *_OPEN_FIELDS)}
     local = generation_settings(pipeline) if (pipeline := text_pipeline(model)) else {}
@@ -78,21 +90,18 @@ def _usual(fields: Mapping[str, Any]) -> dict[str, Any]:
     kept: dict[str, Any] = {}
     for name, value in fields.items():
         if name in _OPEN_FIELDS and value:
-            # These may hold anything: a key, or an object whose text differs in each process.
             text = json.dumps(value, default=lambda other: type(other).__name__)
             kept[name] = hashlib.sha256(text.encode()).hexdigest()[:12]
         elif name in _USUAL_FIELDS and isinstance(value, str | int | float | list | dict):
-            kept[name] = _recordable(value) if isinstance(value, str) and "://" in value else value
+            kept[name] = _recorded(value) if isinstance(value, str) and "://" in value else value
     return kept
 
 
 def _model_options(model: Model) -> dict[str, Any]:
-    """Return whatever could change the replies, under any name that a provider gives it."""
     options: dict[str, Any] = {}
     for name, value in _all_options(model):
-        if value not in (None, {}, []) and not _NEUTRAL.search(name):
-            # The outermost wrapper wins.
-            options.setdefault(name, _recordable(value))
+        if value not in (None, {}, []) and not _UNRECORDED.search(name):
+            options.setdefault(name, _recorded(value))
     return options
 
 
@@ -108,7 +117,6 @@ def _all_options(model: Model) -> Iterator[tuple[str, Any]]:
         yield from _all_options(model.default)
     else:
         yield from _fields(model)
-        # Where the address comes from the environment, only the client knows it.
         address = getattr(vars(model).get("root_client"), "base_url", None)
         yield "endpoint", address and str(address)
 
@@ -122,21 +130,28 @@ def _fields(model: Model) -> Iterator[tuple[str, Any]]:
     }
     declared = type(model).model_fields if isinstance(model, BaseModel) else {}
     for name, value in vars(model).items():
-        # Defaults are left out, so that an upgrade which adds an option changes nothing.
         is_default = name in declared and value is declared[name].default
-        if (name in packaged or _DECIDING.search(name)) and _is_data(value) and not is_default:
+        is_record = isinstance(value, BaseModel) and not hasattr(value, "invoke")
+        is_data = is_record or isinstance(value, str | int | float | list | tuple | dict)
+        if (name in packaged or _RECORDED_OF_ANY_CLASS.search(name)) and is_data and not is_default:
             yield name, value
 
 
-def _is_data(value: object) -> bool:
-    is_record = isinstance(value, BaseModel) and not hasattr(value, "invoke")
-    return is_record or isinstance(value, str | int | float | list | tuple | dict)
-
-
-def _recordable(value: Any) -> Any:
-    """Return a number, an address without its password or query, and a digest of all else."""
+def _recorded(value: Any) -> Any:
     if isinstance(value, str) and "://" in value:
         return value.partition("?")[0].rpartition("@")[2]
     if isinstance(value, Mapping):
-        value = {key: item for key, item in value.items() if not _NEUTRAL.search(str(key))}
+        value = {key: item for key, item in value.items() if not _UNRECORDED.search(str(key))}
     return value if isinstance(value, int | float) else digest(value)
+
+
+def inner_models(model: Model) -> list[Model]:
+    """Return the models inside the wrappers."""
+    found: list[Model] = []
+
+    def note(inner: Model) -> Model:
+        found.append(inner)
+        return inner
+
+    map_models(model, note)
+    return found
