@@ -131,7 +131,7 @@ class Folder:
         from chromadb.errors import InternalError
 
         # A write that fails for want of space would make reads fail too, so it is not begun.
-        if writes and shutil.disk_usage(self.path).free < _LEAST_FREE_BYTES:
+        if writes and _is_full(self.path):
             raise OSError("the disk is full")
         if not (self._home == self.path and self._seen and self._seen == _note(self.path)):
             self._close()
@@ -154,15 +154,14 @@ class Folder:
 
     def _open_at(self, home: Path) -> None:
         import chromadb
+        from chromadb.config import Settings
 
         if (note := _note(home)).startswith(_UNFINISHED):
             collection, _, began = note.removeprefix(_UNFINISHED).rpartition(" ")
             _set_aside(home, collection, int(began))
             _note_finished(home)
         # These would otherwise come from the environment or a .env file, meant for a server.
-        settings = chromadb.Settings(
-            chroma_api_impl=EMBEDDED_API, chroma_db_impl=None, migrations="apply"
-        )
+        settings = Settings(chroma_api_impl=EMBEDDED_API, chroma_db_impl=None, migrations="apply")
         try:
             self._client = chromadb.PersistentClient(str(home), settings)
         except BaseException:
@@ -254,6 +253,12 @@ def vector_indexes(home: Path, collection: str, *, after_crash: bool = False) ->
 def lost_index_flag(home: Path, collection: str) -> Path:
     """Return the file that exists while a collection's vectors need writing again."""
     return home / f"icat.reindex-{hashlib.sha256(collection.encode()).hexdigest()[:16]}"
+
+
+def _is_full(home: Path) -> bool:
+    disk = shutil.disk_usage(home)
+    # A file system that cannot tell reports no size at all.
+    return disk.total > 0 and disk.free < _LEAST_FREE_BYTES
 
 
 def _note(home: Path) -> str:

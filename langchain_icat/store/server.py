@@ -112,7 +112,7 @@ def _read_address(address: str) -> tuple[Any, dict[str, str]]:
 
     The password goes into a header, since httpx writes each URL into its log and its errors.
     """
-    import chromadb
+    from chromadb.config import Settings
 
     login = address.partition("://")[2].rpartition("@")[0]
     if re.search("[/?#]", login):
@@ -129,7 +129,7 @@ def _read_address(address: str) -> tuple[Any, dict[str, str]]:
             f"The address {host} has a query or a #fragment that a store cannot honour. Only "
             "?tenant=NAME&database=NAME may follow the path. For the rest, pass client=."
         )
-    settings = chromadb.Settings(
+    settings = Settings(
         chroma_api_impl=_HTTP_API,
         chroma_db_impl=None,
         chroma_server_host=host + unquote(url.path).rstrip("/").removesuffix("/api/v2") + "/api/v2",
