@@ -337,34 +337,3 @@ def _check_complete(rows: list[Row]) -> None:
                 f"{row.place}: the question is a {type(question).__name__}, not text. "
                 'Name the text in it with the columns option, such as "question.text".'
             )
-
-
-# For the evaluation, until it calls load_cases
-
-
-def load_rows(
-    source: Source, *, split: str | None = None, columns: Columns | None = None
-) -> list[dict[str, Any]]:
-    """Return the rows of a file as cases."""
-    if isinstance(source, str) and (data_set := catalog.find_data_set(source)):
-        return load_examples(source, split=split or data_set.evaluation_split, columns=columns)
-    rows, _ = _open(source, split, columns or {}, (), held_out=True)
-    rows = _with_columns([_with_messages(json_row(row)) for row in rows], columns or {})
-    return [(_with_answers(_with_conversations(r)) if r.spells_lists else r).values for r in rows]
-
-
-def open_source(
-    source: Source, split: str | None, columns: Columns | None, *, for_evaluation: bool
-) -> Any:
-    """Return what has the source's `data_set`."""
-    from types import SimpleNamespace
-
-    return SimpleNamespace(data_set=_open(source, split, columns or {}, (), held_out=True)[1])
-
-
-def own_questions(rows: list[Row], source: str) -> list[EvaluationQuestion]:
-    """Return rows as questions."""
-    cases = read_cases(rows, source, (), ()) if rows else []
-    for case in cases:
-        case.check_answered()
-    return [case.gold for case in cases]

@@ -9,7 +9,6 @@ from typing import Any
 from langchain_icat.datasets.rows import DataError, Row, key_named, naming, with_lists
 from langchain_icat.examples.layout import Example, Layout
 from langchain_icat.examples.values import as_text, labelled_choices, plain, value_at
-from langchain_icat.examples.values import number_text as number_text
 
 
 @dataclass(frozen=True)

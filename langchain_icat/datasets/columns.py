@@ -1,3 +1,0 @@
-"""FORWARDER"""
-
-from langchain_icat.datasets.rows import column_name as column_name

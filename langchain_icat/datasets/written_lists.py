@@ -1,3 +1,0 @@
-"""FORWARDER"""
-
-from langchain_icat.datasets.rows import written_value as written_value
