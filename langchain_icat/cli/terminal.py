@@ -1,7 +1,9 @@
 """Print text that a model or a file supplied, without letting it control the terminal."""
 
+import io
 import json
 import re
+import sys
 from collections.abc import Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
@@ -14,56 +16,67 @@ if TYPE_CHECKING:
 # Control codes but tab and newline, codes that reverse the text's direction, lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+def accept_any_letter() -> None:
+    """Write UTF-8 to a file or a pipe, and spell out the letters that a terminal lacks."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
-def printable(text: str) -> str:
-    """Return text with its control codes spelt out."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
-
-
-def one_line(message: object) -> str:
-    """Return a message as one printable line."""
-    return printable(" ".join(str(message).split()))
-
-
-def show(text: str = "") -> None:
+def show(text: str) -> None:
     """Print a result."""
-    click.echo(printable(text))
+    click.echo(_printable(text))
 
 
 def tell(text: str) -> None:
     """Print a notice, apart from the results."""
-    click.echo(printable(text), err=True)
+    click.echo(_printable(text), err=True)
 
 
-def show_json(value: object) -> None:
-    """Print JSON, in ASCII."""
-    click.echo(json.dumps(value, indent=2))
+def warn(message: object) -> None:
+    """Print a warning as one line."""
+    tell(f"Warning: {one_line(message)}")
 
 
-def show_table(rows: Sequence[Sequence[object]]) -> None:
-    """Print rows in aligned columns."""
+def report(as_json: bool, data: object, text: str) -> None:
+    """Print a command's result, for a program or for a person."""
+    show(json.dumps(data, indent=2) if as_json else text)
+
+
+def one_line(message: object) -> str:
+    """Return a message as one printable line."""
+    return _printable(" ".join(str(message).split()))
+
+
+def table(*rows: Sequence[object]) -> str:
+    """Return rows in aligned columns."""
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        show("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def show_examples(examples: Sequence["ScoredExample"]) -> None:
-    """Print examples with their distances."""
+def examples_as_text(examples: Sequence["ScoredExample"]) -> str:
+    """Return a paragraph for each example, headed by its distance."""
     from langchain_icat.examples.rendering import render_example
 
+    lines = []
     for number, (example, distance) in enumerate(examples, start=1):
-        show(f"Example {number}" + ("" if distance is None else f", distance {distance:.2f}"))
-        show(indent(render_example(example), "  ") + "\n")
+        nearness = "" if distance is None else f", distance {distance:.2f}"
+        lines += [f"Example {number}{nearness}", indent(render_example(example), "  "), ""]
+    return "\n".join(lines)
 
 
 def examples_as_json(examples: Sequence["ScoredExample"]) -> list[dict[str, Any]]:
-    """Return examples with their distances and ids, as `--json` prints them."""
-    from langchain_icat.examples.validation import json_example
+    """Return examples with their distances and ids."""
+    from langchain_icat.examples.values import json_example
 
     return [
         {"example": json_example(each.example), "distance": each.distance, "id": each.id}
         for each in examples
     ]
+
+
+def _printable(text: str) -> str:
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from click.testing import CliRunner
 
@@ -15,6 +17,7 @@ def icat(tmp_path, monkeypatch):
         assert result.exit_code == status, result.output
         return result
 
+    run.json = lambda *arguments: json.loads(run(*arguments, "--json").stdout)
     return run
 
 

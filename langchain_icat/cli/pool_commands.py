@@ -1,0 +1,172 @@
+"""The commands that look after a pool, and call no model."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+import click
+
+import langchain_icat as icat
+from langchain_icat.cli import flags
+from langchain_icat.cli.terminal import examples_as_json, examples_as_text, report, table, tell
+
+
+@click.command()
+@click.argument("question")
+@flags.pool
+@flags.selector
+@flags.k
+@flags.pairs("--filter", "wanted", metavar="FIELD=VALUE", help="Only examples with this value.")
+@flags.as_json
+def select(
+    question: str, selector: str | None, k: int, wanted: dict[str, str], as_json: bool, **pool: Any
+) -> None:
+    """Print the examples nearest to QUESTION, with their distances. No model is called."""
+    if not question.strip():
+        raise click.UsageError("The question is empty. Give one to compare.")
+    chooser = flags.make_selector(selector, flags.open_pool(**pool), k)
+    keys = flags.keys_named(wanted, chooser.store.get_examples() if wanted else [])
+    condition = dict(zip(keys, map(_text_or_number, wanted.values()), strict=True))
+    examples = chooser.select_with_scores(question, filter=condition)
+    report(as_json, examples_as_json(examples), examples_as_text(examples))
+    if k and not examples:
+        tell(f"No example passes the filter {wanted}.")
+
+
+def _text_or_number(value: str) -> dict[str, list[Any]]:
+    """A command line cannot tell the text 2 from the number, so either passes."""
+    with suppress(ValueError):
+        return {"$in": [value, json.loads(value)]}
+    return {"$in": [value]}
+
+
+@click.command()
+@click.argument("sources", metavar="NAME|FILE...", nargs=-1, required=True)
+@flags.store(required=True)
+@flags.collection
+@flags.reading
+@click.option("--encoder", metavar="NAME", help="A new store's Hugging Face encoder.")
+@flags.input_keys
+@click.option("--replace", is_flag=True, help="Then delete the store's other examples.")
+@flags.as_json
+def index(
+    sources: tuple[str, ...],
+    store: str,
+    collection: str,
+    encoder: str | None,
+    input_keys: tuple[str, ...],
+    replace: bool,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Add data sets or files to a store. Adding them again changes nothing."""
+    from langchain_icat.store.connection import collection_names, without_password
+    from langchain_icat.store.pool import make_entries
+
+    examples = flags.read_examples(sources, **reading)
+    keys = flags.keys_named(input_keys, examples)
+    if collection not in collection_names(store):
+        # A collection keeps the keys that it is created with, so try them first.
+        make_entries(examples, keys)
+    chosen = icat.TransformerEncoder(encoder) if encoder else None
+    pool = icat.ChromaExampleStore(
+        store, collection_name=collection, encoder=chosen, input_keys=keys
+    )
+    before, ids = set(pool.ids()), set(pool.add_examples(examples))
+    deleted = pool.delete(before - ids) if replace else 0
+    added, count = len(ids - before), pool.count()
+    deletion = f" and deleted {deleted:,}" if replace else ""
+    report(
+        as_json,
+        {"read": len(examples), "added": added, "deleted": deleted, "count": count},
+        f"Added {added:,} of {len(examples):,} examples{deletion}. "
+        f"{without_password(store)} has {count:,}.",
+    )
+
+
+@click.command()
+@click.argument("file")
+@flags.pool
+@flags.as_json
+def export(file: str, as_json: bool, **pool: Any) -> None:
+    """Write a store's or a pool's examples to FILE, in the format that its suffix names."""
+    from langchain_icat.datasets import write_examples
+
+    if not pool["store"] and not pool["pools"]:
+        raise click.UsageError("Say what to export, with --store or --pool.")
+    source = flags.open_pool(**pool)
+    examples = source if isinstance(source, list) else source.get_examples()
+    write_examples(examples, file)
+    count = len(examples)
+    report(as_json, {"file": file, "count": count}, f"Wrote {count:,} examples to {file}.")
+
+
+@click.command()
+@flags.as_json
+def datasets(as_json: bool) -> None:
+    """List the data sets that can be given by name."""
+    from langchain_icat.datasets.catalog import CATALOG
+
+    fields = ("name", "role", "splits", "licence", "credit")
+    rows = [{field: getattr(data_set, field) for field in fields} for data_set in CATALOG.values()]
+    cells = ([*(row | {"splits": ", ".join(row["splits"])}).values()] for row in rows)
+    report(as_json, rows, table([field.capitalize() for field in fields], *cells))
+
+
+@click.command()
+@click.argument("questions")
+@click.argument("candidates", nargs=-1, required=True)
+@flags.reading
+@flags.as_json
+def rank(questions: str, candidates: tuple[str, ...], as_json: bool, **reading: Any) -> None:
+    """Rank CANDIDATES as pools for QUESTIONS, nearest first. Each is a name or a file.
+
+    --split and --column apply to QUESTIONS.
+    """
+    asked = flags.read_examples([questions], **reading)
+    ranking = icat.rank_transfer_sets(asked, {c: flags.read_examples([c]) for c in candidates})
+    report(
+        as_json,
+        [{"name": name, "divergence": value} for name, value in ranking],
+        table(["Divergence", "Set"], *([f"{value:.3f}", name] for name, value in ranking)),
+    )
+
+
+@click.command()
+@click.argument("source", metavar="FILE_OR_STORE")
+@flags.collection
+@flags.reading
+@flags.input_keys
+@flags.output_keys
+@flags.seed
+@flags.as_json
+def tune(seed: int, as_json: bool, **pool: Any) -> None:
+    """Learn from a pool, and print how tuned selection compares with FTD, KNN and BM25.
+
+    FILE_OR_STORE is a file, a data set's name, a store's folder or a Chroma server's address.
+    A store keeps the tuning. No model is called.
+    """
+    tuning = _tuned_selector(seed=seed, **pool).tune()
+    report(as_json, tuning.as_dict(), str(tuning))
+
+
+def _tuned_selector(
+    source: str,
+    collection: str,
+    input_keys: tuple[str, ...],
+    output_keys: tuple[str, ...],
+    seed: int,
+    **reading: Any,
+) -> "icat.TunedExampleSelector":
+    """Return a selector over FILE_OR_STORE."""
+    from langchain_icat.store.connection import collection_names, is_address
+
+    if not is_address(source) and not collection_names(source):
+        examples = flags.read_examples([source], **reading)
+        inputs, outputs = (flags.keys_named(keys, examples) for keys in (input_keys, output_keys))
+        return icat.TunedExampleSelector.from_examples(
+            examples, input_keys=inputs, output_keys=outputs, seed=seed
+        )
+    store = flags.open_store(source, collection, input_keys=input_keys, **reading)
+    outputs = flags.keys_named(output_keys, store.get_examples() if output_keys else [])
+    return icat.TunedExampleSelector(store, output_keys=outputs, seed=seed)
