@@ -79,11 +79,12 @@ _BEFORE = re.compile(
 )
 _AFTER = re.compile(
     r" ?(?:[+*^×÷√π!±‰]|-(?![a-z]{2})|at (?:least|most)|and (?:up|over|above|a half))"
-    r"|[ -\\]?(?:pi|squared|cubed|half|(?:third|fourth|fifth|quarter|dozen)s?|[ap]\.?m|bce?)\b"
-    r"|(?![ghl])[a-z]\b|\.[x*]|-(?:alpha|beta|rc|dev)|(?:rc|[ab])\d"
+    r"|[-\\ ]?(?:pi|squared|cubed|half|(?:third|fourth|fifth|quarter|dozen)s?|[ap]\.?m|bce?)\b"
+    r"|(?![ghl])[a-z]\b|\.[x*]|-(?:alpha|beta|rc|dev)|(?:rc|[a-z])\d"
 )
+# A magnitude that is apart from the number, or in another language, cannot be applied.
 _STRAY_SCALE = re.compile(
-    r"\b(?:hundred|thousand|[mb]illi?[oó]n|milliard|mio\b|mil\b|тыс|млн|милл)"
+    r"\b(?:hundred|thousand|[mb]illi?[oó]n|milliard|mio\b|mil\b|тыс|млн|милл|[百万만])"
 )
 _FALL = re.compile(r"\b(?:decreas|declin|drop|fell|fall|los[st]|reduc)")
 
@@ -141,6 +142,7 @@ def _implies(gold: EvaluationQuestion, scale: int) -> bool:
 
 def _quantity(answer: str, question: str = "") -> _Quantity | None:
     """Return the one number that an answer gives, in whatever forms it repeats it."""
+    # Between numbers, "or" may restate, as in "0.25, or 25%". They must then agree.
     text = re.sub(r"(?<=[\d%]),? or (?=\W?\d)", " (", _in_digits(answer).replace("**", ""))
     *working, result = re.split("[=≈]", text)
     has_two_results = re.search(r"[,;] | and ", "".join(working[1:]))
@@ -236,7 +238,7 @@ def yes_or_no(answer: str) -> str | None:
 
 # A bare "A" before a word is the article, so a letter needs a bracket, a stop or the like.
 _OPENING_LETTER = re.compile(
-    r"(?i)\**(?:(?:the )?(?:correct )?(?:option|choice)(?: is|:)? )?\**[(\[]?([a-z])\**"
+    r"(?i)\**(?:(?:the )?(?:correct )?(?:option|choice)(?: is|:)? )?\**[(\[$]?([a-z])[*$]*"
     r"(?:[)\]:,]|\.(?!\w)|$|(?= *\n| [-–—(]| because| is (?:the )?(?:correct|right|answer)))"
 )
 _CLOSING_LETTER = re.compile(r"(?:[(\[\n]|\\boxed\{|\b(?i:option|choice) )\**([A-Z])[)\]}*$.]*$")
@@ -249,11 +251,11 @@ _RETRACTION = re.compile(
 def picked_letter(answer: str) -> str | None:
     """Return the one letter that an answer picks, as in `(b) 22 cm` or `Answer: B`."""
     text = conclusion(answer)
-    if opening := _OPENING_LETTER.match(text):
-        rest = text[opening.end() :]
-        is_sure = not _OTHER_LETTER.search(rest) and not _RETRACTION.search(rest)
-        return opening[1].upper() if is_sure else None
-    closing = _CLOSING_LETTER.search(text)
+    opening, closing = _OPENING_LETTER.match(text), _CLOSING_LETTER.search(text)
+    if opening:
+        letter, rest = opening[1].upper(), text[opening.end() :]
+        has_two = _OTHER_LETTER.search(rest) or (closing and closing[1] != letter)
+        return None if has_two or _RETRACTION.search(rest) else letter
     lead = text[: closing.start(1)] if closing else ""
     is_sure = not _hedges(_last_clause(lead)) and not re.search(r"\([A-Z]\)", lead)
     return closing[1] if closing and is_sure else None
@@ -297,7 +299,6 @@ def _names(answer: str, choice: str) -> bool:
     if _reference(choice):
         return gives_number(answer, EvaluationQuestion("", choice))
     # Within a sentence, a choice such as "is" or "A" is just a word.
-    is_word = re.fullmatch("[A-Za-z]{1,3}", choice) and answer_words(answer)[-1:] != [
-        choice.lower()
-    ]
-    return covers(answer, choice) and not is_word and not _hedges(answer, choice)
+    if re.fullmatch("[A-Za-z]{1,3}", choice) and choice.lower() not in answer_words(answer)[-1:]:
+        return False
+    return covers(answer, choice) and not _hedges(answer, choice)

@@ -166,7 +166,7 @@ def test_a_part_of_a_version_a_date_a_time_or_a_name_is_no_number():
     check("3.11", right=["Python 3.11"], wrong=["3.11.7", "2.3.11", "3.11.x", "3.11rc1", "3.11b"])
     check("10.0", wrong=["10.0.0.1", "10.0.0", "127.10.0"])
     dates = ["March 12", "12 March 2020", "2020-03-12", "12/03/2020", "12.03.2020", "Dec 12"]
-    check("12", wrong=[*dates, "12:30", "12:00", "12 pm", "B12", "F-12", "12,5"])
+    check("12", wrong=[*dates, "12:30", "12h30", "12 pm", "B12", "F-12", "12,5"])
     check("3.1", ["Python 3.1"], ["3.10", "3.11"], question="Which version added it?")
     check("1990", right=["March 5, 1990"], wrong=["1990s", "1990 BC"])
     check("4 July", wrong=["4", "4 June"])
@@ -279,7 +279,7 @@ def test_a_word_in_prose_is_not_a_pick():
 def test_a_denied_choice_or_two_choices_are_no_pick():
     two = ["Paris or London", "A or B", "(A) or (B)", "A, B", "(A) London", "A) Paris\nB) London"]
     denied = ["not Paris", "It cannot be Paris", "(A) is wrong", "Not option A", "A. Wait, no: B"]
-    wrong = [*two, *denied, "Answer: A or B", "I don't think the answer is A"]
+    wrong = [*two, *denied, "Answer: A or B", "A. I pick (B)", "I don't think the answer is A"]
     check("Paris", wrong=wrong, choices=CITIES)
     check("spam", ["It is spam"], ["It isn't spam", "non-spam"], choices=("spam", "ham"))
     check("是", wrong=["不是"], choices=("是", "否"))
