@@ -99,7 +99,7 @@ def evaluate(
     if run["out"] is None and not dry_run:
         raise click.UsageError("Give --out FOLDER, which keeps the results and lets a run resume.")
     from langchain_icat import evaluation
-    from langchain_icat.evaluation.experiment import check_options
+    from langchain_icat.evaluation.experiment import read_experiment
 
     flags.credit(pools)
     options["pool"] = list(pools) or None
@@ -111,7 +111,7 @@ def evaluate(
         report(as_json, cost, _cost_as_text(rows))
         return
     # The files come first, since a local model takes long to load.
-    check_options(target, **options)
+    read_experiment(target, **options)
     model = make_model()
     with _resumable():
         summary = evaluation.evaluate(target, model, **run, **options)

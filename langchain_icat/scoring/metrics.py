@@ -38,10 +38,6 @@ class Metric:
     name: str
     function: Callable[[dict[str, Any], Any], Any] | None = None
 
-    def __call__(self, case: Any, output: Any) -> float:
-        """Return the score of a case's output."""
-        return self.judge(output, case.gold, {**case.outputs, **case.row})
-
     def judge(self, output: Any, gold: EvaluationQuestion, row: Mapping[str, Any]) -> float:
         """Return an output's score. A built-in metric reads `gold`, and the user's gets `row`."""
         if self.function is None:

@@ -45,8 +45,10 @@ def sums(icat, served, provider):
 
 
 @pytest.fixture
-def evaluate(sums):
-    return ["eval", *sums, "--methods", "few-shot", "--methods", "zero-shot-cot", "--out", "run"]
+def evaluate(sums, served):
+    target = ["sums.csv", "--column", "question=Sum", "--column", "answer=Total"]
+    methods = ["--methods", "few-shot", "--methods", "zero-shot-cot"]
+    return ["eval", *target, *served, *methods, "--out", "run"]
 
 
 def test_ask_prints_the_steps_and_the_answer(icat, ask, served):

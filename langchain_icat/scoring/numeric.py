@@ -1,3 +1,0 @@
-"""FORWARDER"""
-
-from langchain_icat.scoring.normalisation import is_numeric as is_numeric
