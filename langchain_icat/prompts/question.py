@@ -25,7 +25,7 @@ from langchain_icat.examples.keys import QUESTION_KEYS, checked_question
 from langchain_icat.examples.layout import shown_input
 from langchain_icat.examples.rendering import render_question
 from langchain_icat.examples.turns import SYSTEM, USER, Turn, read_turns, transcript
-from langchain_icat.examples.values import as_text, choices_text, value_at
+from langchain_icat.examples.values import as_text, choices_text, plain, value_at
 from langchain_icat.selectors.any_selector import question_keys
 
 ChainInput = (
@@ -129,7 +129,7 @@ def _from_dict(
     return replace(
         question,
         context=paragraphs(*context, question.context),
-        choices=given.get("choices"),
+        choices=plain(given.get("choices")),
         variables=given,
         keys=keys,
     )
