@@ -125,7 +125,7 @@ class OwnPrompt:
                 f"prompt={template!r:.60} is not a prompt template. Make one with "
                 "ChatPromptTemplate.from_messages or PromptTemplate.from_template."
             )
-        self._template = without_html_escaping(template)
+        self._template: Template = without_html_escaping(template)
         self.variables = {*template.input_variables, *template.optional_variables}
         self.variables |= template.partial_variables.keys()
         if self.variables.isdisjoint(QUESTION_KEYS):
@@ -155,7 +155,7 @@ class OwnPrompt:
         values = given | {key: value for key, value in ours.items() if key in free}
         if missing := sorted(set(self._template.input_variables) - values.keys()):
             raise ValueError(f"The prompt also needs {missing}. Pass a dict that has them.")
-        messages: list[BaseMessage] = self._template.format_prompt(**values).to_messages()
+        messages = self._template.format_prompt(**values).to_messages()
         if "examples" not in free:
             start = next((n for n, m in enumerate(messages) if not isinstance(m, SystemMessage)), 0)
             messages[start:start] = _as_messages(shown)

@@ -1,7 +1,7 @@
 """Prompt templates under which the text of an example stays text."""
 
 import re
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.prompt_values import PromptValue
@@ -19,8 +19,6 @@ from langchain_icat.selectors.any_selector import (
     scored_examples,
     within_callers_filter,
 )
-
-T = TypeVar("T")
 
 INSTRUCTION = f"Answer the question, reasoning as the worked examples do.\n{FORMAT_INSTRUCTIONS}"
 # The start of {{name}}, as against {{{name}}}, {{#section}} and mustache's other tags.
@@ -64,17 +62,23 @@ class ExamplePromptTemplate(PromptTemplate):
         return ["langchain_icat", "prompts", "ExamplePromptTemplate"]
 
 
-def without_html_escaping(template: T) -> T:
+def without_html_escaping(part: Any) -> Any:
     """Return a copy of any template in which mustache does not write `<` as `&lt;`."""
-    part: Any = template
     if isinstance(part, list):
-        part = [without_html_escaping(each) for each in part]
-    elif isinstance(part, PromptTemplate) and part.template_format == "mustache":
-        part = part.model_copy(update={"template": _ESCAPING_TAG.sub("{{&", part.template)})
-    elif inner := {"messages", "prompt", "example_prompt"} & vars(part).keys():
-        part = part.model_copy(update={k: without_html_escaping(vars(part)[k]) for k in inner})
-    copy: T = part
-    return copy
+        return [without_html_escaping(each) for each in part]
+    fields = vars(part)
+    inner = fields.keys() & {"messages", "prompt", "example_prompt"}
+    update = {name: without_html_escaping(fields[name]) for name in inner}
+    if fields.get("template_format") == "mustache" and "template" in fields:
+        update["template"] = _with_raw_tags(fields["template"])
+    return part.model_copy(update=update) if update else part
+
+
+def _with_raw_tags(template: Any) -> Any:
+    """The template of a content block is a dict of texts."""
+    if isinstance(template, dict):
+        return {key: _with_raw_tags(value) for key, value in template.items()}
+    return _ESCAPING_TAG.sub("{{&", template) if isinstance(template, str) else template
 
 
 def create_few_shot_prompt(selector: BaseExampleSelector) -> FewShotPromptTemplate:

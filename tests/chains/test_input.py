@@ -237,12 +237,13 @@ def test_a_conversation_does_not_replace_the_prompts_own_context_or_image(pool):
     assert last.text.startswith(f"Rules. {EARLIER}User: Hi")
 
 
-@pytest.mark.parametrize("kind", ["text", "chat", "blocks"])
+@pytest.mark.parametrize("kind", ["text", "chat", "block", "cached block"])
 def test_mustache_escapes_nothing(pool, kind):
     words, how = "{{examples}}\n{{{context}}}{{#on}} {{ question }}{{/on}} {{input}}", "mustache"
     prompt = PromptTemplate.from_template(words, template_format=how)
     if kind != "text":
-        content = words if kind == "chat" else [text(words)]
+        mark = {"cache_control": {"type": "ephemeral"}} if kind == "cached block" else {}
+        content = words if kind == "chat" else [text(words) | mark]
         prompt = ChatPromptTemplate([("human", content)], template_format=how)
     asked = {"input": 'Is "a" > b?', "context": "R&D", "on": {"question": "<q>"}}
     assert request(pool, asked, prompt=prompt)[-1].text.endswith('age < 5\nR&D <q> Is "a" > b?')
