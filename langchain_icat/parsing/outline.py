@@ -73,7 +73,7 @@ _PHRASE = re.compile(
     r"(?:\b|(?<=\\n))(?:the|my) (?:(?:final |correct )?answer|correct (?:option|choice))"
     r"(?: \([^()]{1,30}\)| to (?:the|this|your) question)? (?-i:is)\b"
     # These go on to speak about the answer: "is not 5", "is found by adding".
-    r"(?! (?-i:not|also|in|to|\w++(?<=ed|en|nd) (?:by|on|in|to|from|as)) )"
+    r"(?! (?-i:not|also|in|to|\w++(?<=ed|en|nd) (?:by|on|in|to|from|as)) | ?\})"
     r"\**+(?: therefore| (?:probably|most likely|technically)(?= (?:yes|no)\b))? ?:?"
     rf"|\[?final answer{_COLON}|<answer>(?! tag)|(?=\\boxed\{{(?!\}}))|#### ?(?={NUMBER}\s*+$)",
     re.IGNORECASE,
