@@ -30,7 +30,7 @@ from langchain_icat.journal.replies import (
 from langchain_icat.journal.runs import Outcome, as_json, outcomes, problem_text
 from langchain_icat.leaks import FixedSelector, asked, other_questions, transfer_example
 from langchain_icat.options import checked_keys, whole_number
-from langchain_icat.records import ScoredExample
+from langchain_icat.records import ICATResult, ScoredExample
 from langchain_icat.scoring.metrics import Metric, MetricError, MetricOption, read_metric
 from langchain_icat.selectors.any_selector import question_variables, read_examples, scored_examples
 
@@ -129,9 +129,9 @@ def bootstrap_examples(
             activity = f"Attempt {number}"
             arriving = outcomes(attempt, waiting, concurrency, activity, journal.has_answered)
             with closing(arriving):
-                for (pair, result, used), _, _ in arriving:
+                for (pair, result, used), failure, _ in arriving:
                     usage.update(used)
-                    _judge(pair, result, judge)
+                    _judge(pair, result, failure, judge)
         if (failures := [pair.failure for pair in bare if pair.failure]) and len(failures) == len(
             bare
         ):
@@ -253,7 +253,8 @@ def _attempt(chain: ICATChain, journal: Journal, instruction: str, pair: _Pair) 
     shown = other_questions(flat, question["question"])
     turn = retry % len(shown) if shown else 0
     parts = {"model": model, "selector": FixedSelector([*shown[turn:], *shown[:turn]])}
-    result, failure = None, None
+    result: ICATResult | Exception
+    failure = None
     try:
         result = chain.model_copy(update=parts).invoke(question)
     except OutputParserException as error:
@@ -263,16 +264,13 @@ def _attempt(chain: ICATChain, journal: Journal, instruction: str, pair: _Pair) 
     return Outcome((pair, result, model.usage()), failure, model.is_replayed)
 
 
-def _judge(pair: _Pair, result: Any, metric: Metric) -> None:
+def _judge(pair: _Pair, result: ICATResult | Exception, failure: BaseException | None, metric: Metric) -> None:
     """Note an attempt. It happens in the caller's thread, where a metric's database is open."""
-    pair.failure = None
-    if isinstance(result, OutputParserException):
-        pair.reason = "unreadable"
-    elif isinstance(result, Exception):
-        pair.reason, pair.failure = "error", result
+    pair.failure = failure
     # A request that failed is made again as it was.
-    pair.retries += pair.failure is None
+    pair.retries += failure is None
     if isinstance(result, Exception):
+        pair.reason = "error" if failure else "unreadable"
         pair.attempts.append(problem_text(result))
         return
     try:

@@ -4,7 +4,7 @@ import os
 import random
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -82,7 +82,7 @@ def compare(
     order = random.Random(seed).sample(range(len(every)), len(every))
     size = len(every) if limit is None else whole_number(limit, "limit", 1)
     sample = {number: every[number] for number in sorted(order[:size])}
-    with claimed(folder, "compare") if folder else nullcontext({}) as settings:
+    with claimed(folder, "compare") as settings:
         results = _open_results(folder, settings, every, resume) if folder else Log()
         summary = summarise(sample, _run(apps, sample, judge, results, concurrency), judge)
         target = Path(cases).stem if isinstance(cases, str | os.PathLike) else ""

@@ -10,7 +10,7 @@ import uuid
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, is_dataclass
 from enum import Enum
 from pathlib import Path, PurePath
@@ -96,7 +96,7 @@ def open_journal(
 ) -> Iterator[Journal]:
     """Hold the folder of a run of `kind`, and give its journal. No request starts after that."""
     journal = Journal(prepare_model(model, paper_sampling))
-    with claimed(folder, kind) if folder else nullcontext({}) as settings:
+    with claimed(folder, kind) as settings:
         before = None
         if folder:
             journal.log = Log(folder / "requests.jsonl")
@@ -215,7 +215,7 @@ def _described(value: Any, config: RunnableConfig, has_name: bool = False) -> An
         return _described_model(value, config)
     if isinstance(value, type) and issubclass(value, BaseModel):
         return value.model_json_schema()
-    if isinstance(value, Mapping | BaseModel) or is_dataclass(value):
+    if isinstance(value, Mapping | BaseModel) or is_dataclass(type(value)):
         fields = dict(value) if isinstance(value, Mapping | BaseModel) else asdict(value)
         # A message gets a random id.
         fields |= {"id": None} if isinstance(value, BaseMessage) else {}

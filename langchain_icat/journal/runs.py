@@ -75,8 +75,11 @@ def as_json(value: Any, exact: bool = False) -> Any:
 
 
 @contextmanager
-def claimed(folder: Path, kind: str) -> Iterator[dict[str, Any]]:
+def claimed(folder: Path | None, kind: str) -> Iterator[dict[str, Any]]:
     """Hold a folder for a run of the function that `kind` names, and give its saved settings."""
+    if folder is None:
+        yield {}
+        return
     if folder.is_file():
         raise ValueError(f"{folder} is a file. Name a folder for the results.")
     folder.mkdir(parents=True, exist_ok=True)
