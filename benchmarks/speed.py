@@ -26,7 +26,7 @@ from langchain_icat import (
     KNNExampleSelector,
     TunedExampleSelector,
 )
-from langchain_icat.frechet.kernels import best_kernel
+from langchain_icat.frechet.search import best_kernel
 from tests.stand_ins.chroma_server import ChromaServer
 
 SELECTORS = {"Tuned": TunedExampleSelector, "KNN": KNNExampleSelector, "FTD": FTDExampleSelector}

@@ -264,7 +264,9 @@ def _attempt(chain: ICATChain, journal: Journal, instruction: str, pair: _Pair) 
     return Outcome((pair, result, model.usage()), failure, model.is_replayed)
 
 
-def _judge(pair: _Pair, result: ICATResult | Exception, failure: BaseException | None, metric: Metric) -> None:
+def _judge(
+    pair: _Pair, result: ICATResult | Exception, failure: BaseException | None, metric: Metric
+) -> None:
     """Note an attempt. It happens in the caller's thread, where a metric's database is open."""
     pair.failure = failure
     # A request that failed is made again as it was.

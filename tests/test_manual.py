@@ -10,8 +10,7 @@ import openpyxl
 import pytest
 
 from langchain_icat.cli import main
-from langchain_icat.datasets.catalog import CATALOG
-from langchain_icat.datasets.download import local_file
+from langchain_icat.datasets.catalog import CATALOG, local_file
 from tests.datasets import layouts
 
 ROOT = Path(__file__).parents[1]

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import torch
 
-from langchain_icat.frechet.distance import centre
+from langchain_icat.frechet.gaussian import centre
 
 
 class BruteForce:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from langchain_icat.frechet.packed import PackedGaussian
+from langchain_icat.frechet.gaussian import PackedGaussian
 from langchain_icat.selectors.base import StoreSelector
 from langchain_icat.selectors.picking import Mask, Picker, Picks, Request
 from langchain_icat.store.example_store import ExampleStore

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_icat.encoders.layers import layered_vectors
+from langchain_icat.encoders.transformer import layered_vectors
 from langchain_icat.options import checked_keys, whole_number
 from langchain_icat.selectors.base import StoreSelector
 from langchain_icat.selectors.cosine import cosine_picks
@@ -180,7 +180,7 @@ def _arranged(
 
 
 def _gaussian_picks(method: str, pool: Pool, request: Request, allowed: Mask) -> Picks:
-    from langchain_icat.frechet.fit import fit_gaussian
+    from langchain_icat.frechet.gaussian import fit_gaussian
 
     question = replace(request.question, encoding=fit_gaussian(request.question.encoding[:, -1]))
     picks = cosine_picks if method == "knn" else ftd_picks

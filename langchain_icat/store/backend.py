@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_icat.encoders.transformer import TokenEncoder
-from langchain_icat.frechet.packed import PackedGaussian
+from langchain_icat.frechet.gaussian import PackedGaussian
 from langchain_icat.store.encoding import fit_texts, in_batches, trim_heap
 from langchain_icat.store.entries import Entry
 from langchain_icat.store.pool import Pool

@@ -10,7 +10,7 @@ import numpy as np
 
 from langchain_icat.encoders.transformer import TokenEncoder
 from langchain_icat.environment import progress_bar
-from langchain_icat.frechet.packed import PackedGaussian
+from langchain_icat.frechet.gaussian import PackedGaussian
 from langchain_icat.store import row_format
 from langchain_icat.store.access.chroma_errors import MissingCollectionError
 from langchain_icat.store.access.connection import ROWS_AT_ONCE, Connection

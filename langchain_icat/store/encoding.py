@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from langchain_icat.encoders.transformer import TokenEncoder
 from langchain_icat.environment import progress_bar
-from langchain_icat.frechet.packed import PackedGaussian
+from langchain_icat.frechet.gaussian import PackedGaussian
 from langchain_icat.store.entries import Entry
 
 # Enough texts to batch them by length, few enough that their token vectors take little memory.
@@ -25,7 +25,7 @@ def in_batches(entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
 
 def fit_texts(encoder: TokenEncoder, texts: Sequence[str]) -> list[PackedGaussian]:
     """Return each text's Gaussian."""
-    from langchain_icat.frechet.fit import fit_gaussian
+    from langchain_icat.frechet.gaussian import fit_gaussian
 
     # Once each, so that equal texts tie exactly.
     unique = list(dict.fromkeys(texts))

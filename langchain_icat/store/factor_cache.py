@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from langchain_icat.frechet.packed import PackedGaussian
+from langchain_icat.frechet.gaussian import PackedGaussian
 
 # Part of the file's name: raise it when fitting or packing changes, and old files go unread.
 _LAYOUT = 1

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_icat.frechet.packed import PackedGaussian
+from langchain_icat.frechet.gaussian import PackedGaussian
 from langchain_icat.store.entries import Entry
 from langchain_icat.store.filters import Column, Group, passing
 from langchain_icat.store.vector_index import VectorIndex
@@ -94,5 +94,6 @@ class Pool:
 
 def _normalised(text: str) -> str:
     return " ".join(text.casefold().split())
+
 
 from langchain_icat.store.entries import make_entries as make_entries  # noqa: E402

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_icat.encoders.layers import layered_vectors
-from langchain_icat.encoders.transformer import TokenEncoder
+from langchain_icat.encoders.transformer import TokenEncoder, layered_vectors
 from langchain_icat.examples.record import learned_text
 from langchain_icat.store.entries import Entry
 from langchain_icat.tuning.reading import condensed

@@ -8,8 +8,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from langchain_icat.examples.compared_text import compared_text
 from langchain_icat.examples.fields import input_keys_of
+from langchain_icat.examples.keys import compared_text
 from langchain_icat.examples.values import json_text
 from langchain_icat.store.access.connection import ROWS_AT_ONCE
 from langchain_icat.store.entries import Entry

@@ -97,7 +97,7 @@ def _best(pool: Positions, scores: Floats | NDArray[np.float64]) -> Positions:
 
 def _ftd_search(tokens: list[Floats]) -> Callable[[int, Positions], Positions]:
     # These import torch, which a pool that is too small to tune never needs.
-    from langchain_icat.frechet.fit import fit_gaussian
+    from langchain_icat.frechet.gaussian import fit_gaussian
     from langchain_icat.frechet.index import FrechetIndex
     from langchain_icat.frechet.search import Search
 

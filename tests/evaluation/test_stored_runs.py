@@ -12,7 +12,10 @@ from tests.evaluation.support import POOL, TARGET, asked_number, named
 
 
 def make_runs(folder, model, **resuming):
-    cases, teacher = TARGET[:2], create_icat_chain(model, KNNExampleSelector.from_examples(POOL[:1]))
+    cases, teacher = (
+        TARGET[:2],
+        create_icat_chain(model, KNNExampleSelector.from_examples(POOL[:1])),
+    )
     apps = {"bare": ChatPromptTemplate([("human", "{question}")]) | model, "chain": teacher}
     summaries = [
         compare(apps, cases, out=folder / "compare", **resuming),

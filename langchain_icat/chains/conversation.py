@@ -1,3 +1,0 @@
-"""FORWARDER"""
-
-from langchain_icat.chains.prompt import Conversation as Conversation

@@ -1,3 +1,0 @@
-"""FORWARDER"""
-
-from langchain_icat.chains.chain import ICATChain as ICATChain

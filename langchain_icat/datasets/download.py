@@ -1,3 +1,0 @@
-"""FORWARDER"""
-
-from langchain_icat.datasets.catalog import local_file as local_file

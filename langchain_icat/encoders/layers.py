@@ -1,3 +1,0 @@
-"""FORWARDER"""
-
-from langchain_icat.encoders.transformer import layered_vectors as layered_vectors

@@ -1,3 +1,0 @@
-"""FORWARDER"""
-
-from langchain_icat.frechet.search import best_kernel as best_kernel

@@ -1,3 +1,0 @@
-"""FORWARDER"""
-
-from langchain_icat.frechet.gaussian import PackedGaussian as PackedGaussian

@@ -1,3 +1,0 @@
-"""FORWARDER"""
-
-from langchain_icat.parsing.messages import visible_text as visible_text
