@@ -306,7 +306,8 @@ def _with_answers(row: Row) -> Row:
     """Return a table's row with the several answers that its cell lists. `[0, 1]` is one."""
     listed = with_written_values(row, ["answer"])
     items = listed.values.get("answer")
-    return listed if isinstance(items, list) and set(map(type, items)) == {str} else row
+    kinds = set(map(type, items)) if isinstance(items, list) else None
+    return listed if kinds == {str} or (kinds and row.values.get("choices")) else row
 
 
 def _check_complete(rows: list[Row]) -> None:

@@ -11,6 +11,7 @@ from langchain_icat.examples.turns import (
     ASSISTANT,
     USER,
     Turn,
+    content_text,
     read_turns,
     split_at_question,
     unread_message,
@@ -42,7 +43,7 @@ USUAL_KEYS = frozenset(
     | {*_TEXT_KEYS, *OUTPUT_KEYS, *TAG_KEYS, "id", "kind", "aliases", "inputs"}
 )
 _IDENTIFIER = re.compile(
-    r"(?i:(?:.*[ _.-])?(?:id|[qu]id|uuid|guid)|.*_at|idx|index|tags?|kind|split|tenant|tools)"
+    r"(?i:(?:.*[ _.-])?(?:id|[qu]id|uuid|guid|split)|.*_at|idx|index|tags?|kind|tenant|tools)"
     r"|.*[a-z](?:Id|ID)|metadata"
 )
 _SQL = re.compile(
@@ -77,6 +78,7 @@ def input_keys_in(values: Values, *, is_example: bool = True) -> list[str]:
         values: An example, or a prompt's variables.
         is_example: Whether they are an example, and so hold an output too.
     """
+    values = {key: content_text(value) for key, value in values.items()}
     usual = _first_key(values, QUESTION_KEYS)
     if usual == "input" and not is_blank(values.get("instruction")):
         return ["instruction"] if is_blank(values["input"]) else ["instruction", "input"]
@@ -139,7 +141,7 @@ def input_turns(values: Values, key: str, *, is_example: bool) -> list[Turn]:
 
 
 def _compared(values: Values, key: str, is_example: bool) -> str:
-    value = value_at(values, key)
+    value = content_text(value_at(values, key))
     if turns := input_turns(values, key, is_example=is_example):
         return turns[0].text if len(turns) == 1 else split_at_question(turns)[1]
     if (stray := unread_message(value, is_chat=key in CHAT_KEYS)) is not None:
@@ -169,6 +171,14 @@ def _the_text(values: Values, texts: list[str]) -> list[str]:
     unproduced = [key for key in free if key not in _PRODUCT_KEYS]
     if named := _only([key for key in free if key in _TEXT_KEYS]):
         return named if has_gold or set(unproduced) <= {*named, "instruction"} else []
+    # One word beside dicts that hold sentences is their title.
+    if len(free) == 1 and not has_gold and re.fullmatch(r"[!-~]+", values[free[0]]):
+        lists = [value for _, value in _described(values) if isinstance(value, list)]
+        fields = (
+            v for each in lists for item in each if isinstance(item, dict) for v in item.values()
+        )
+        if any(isinstance(field, str) and " " in field for field in fields):
+            return []
     if unproduced == ["instruction"] or (len(free) == 1 and (has_gold or free == texts)):
         return unproduced or free
     # A tag or an output is the input only where no list or dict could hold it.

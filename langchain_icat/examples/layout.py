@@ -11,6 +11,8 @@ from langchain_icat.examples.keys import ANSWER_KEYS, OUTPUT_KEYS, REASONING_KEY
 from langchain_icat.examples.reply_format import render_reasoning, without_final_answer
 from langchain_icat.examples.turns import (
     Turn,
+    content_text,
+    holds_media,
     last_reply,
     listed_messages,
     read_turns,
@@ -104,10 +106,11 @@ class Layout:
         for row in rows:
             shapes.add(shape := self._shape(row))
             if choices := _choices(row):
-                answer = _answer_text(self._outputs(row, shape))
-                starts &= _counting_starts(answer, choices)
-                is_position = _counting_starts(answer, choices) and not _names(answer, choices)
-                has_positions = has_positions or bool(is_position)
+                outputs = self._outputs(row, shape)
+                for answer in _alternatives(outputs, choices) or [_answer_text(outputs)]:
+                    starts &= _counting_starts(answer, choices)
+                    is_position = _counting_starts(answer, choices) and not _names(answer, choices)
+                    has_positions = has_positions or bool(is_position)
         return Layout(self.input_keys, self.output_keys, frozenset(shapes), starts, has_positions)
 
     def check_inputs(self) -> None:
@@ -124,9 +127,10 @@ class Layout:
     def question_keys(self, variables: Values) -> list[str]:
         """Return the keys of the question among a prompt's variables, the pool's own first."""
         if self.input_keys and all(value_at(variables, k) is not None for k in self.input_keys):
-            return list(self.input_keys)
+            return _asking(variables, self.input_keys, is_example=False)
+        texts = {key for key, value in variables.items() if isinstance(content_text(value), str)}
         own = {shape.asking for shape in self._shapes if shape.asking}
-        given = [each for each in own if all(isinstance(variables.get(k), str) for k in each)]
+        given = [each for each in own if set(each) <= texts]
         if given and set(widest := max(given, key=len)) == {k for each in given for k in each}:
             return list(widest)
         return keys.input_keys_in(variables, is_example=False)
@@ -139,6 +143,12 @@ class Layout:
     def answered(self, row: Values) -> Example:
         """Return a row's record, or raise a `ValueError` if it has no output."""
         example = self.read(row)
+        if holds_media(example.inputs):
+            raise ValueError(
+                f"The example that asks {example.input!r:.80} holds an image or a file, and this "
+                "prompt shows examples as text. Describe it in words, or show the example's "
+                "messages with FewShotChatMessagePromptTemplate."
+            )
         if example.outputs and not example.output.strip():
             raise ValueError(
                 f"The example that asks {example.input!r:.80} has nothing in "
@@ -173,7 +183,9 @@ class Layout:
         reasoning = _reasoning({k: v for k, v in gold.items() if k not in outputs})
         if solution := _WORKED_SOLUTION.fullmatch(output):
             reasoning, output = reasoning or solution[1].strip(), solution[2].replace(",", "")
-        output = self._chosen(output, choices, question)
+        output, listed = self._chosen(output, choices, question), _alternatives(outputs, choices)
+        if (chosen := [self._chosen(each, choices, question) for each in listed]) != listed:
+            output = json_text(chosen)
         aliases = (self._chosen(each, choices, question) for each in _listed(row.get("aliases")))
         return Example(
             input=question,
@@ -181,7 +193,7 @@ class Layout:
             reasoning=reasoning or transcript(work),
             context=_context(row, asking, self.input_keys, earlier, is_chat=bool(turns)),
             choices=choices,
-            answers=tuple(filter(None, [*(_alternatives(outputs) or [output]), *aliases])),
+            answers=tuple(filter(None, [*(chosen or [output]), *aliases])),
             inputs=inputs,
             outputs=outputs,
             unclear=() if outputs else tuple(self._filled_keys(shape)),
@@ -192,13 +204,7 @@ class Layout:
         values = row if nested is None else nested
         unnamed = {key: value for key, value in values.items() if key not in self.output_keys}
         named = [key for key in self.input_keys if value_at({**row, **values}, key) is not None]
-        # Whatever else is compared, an example is shown with its question.
-        if named and not any(key in unnamed for key in keys.QUESTION_KEYS[:2]):
-            asking = [key for key in named if key not in ("context", "choices")] or named
-        elif named and "instruction" not in named:
-            asking = keys.input_keys_in({k: v for k, v in unnamed.items() if k != "instruction"})
-        else:
-            asking = keys.input_keys_in(unnamed, is_example=nested is None)
+        asking = _asking(unnamed, named, is_example=nested is None)
         others = [k for k in unnamed if k not in (*asking, *named) and keys.may_answer(k)]
         others += [key for key in self.output_keys if key in row or value_at(row, key) is not None]
         return _Shape(
@@ -279,6 +285,15 @@ class Layout:
         return [*choices.values()][int(float(answer)) - min(self._starts)]
 
 
+def _asking(values: Values, named: Sequence[str], *, is_example: bool) -> list[str]:
+    """Return the keys of what is asked. What is compared beside a question is its context."""
+    if named and all(values.get(key) is None for key in keys.QUESTION_KEYS[:2]):
+        return [key for key in named if key not in ("context", "choices")] or [*named]
+    if named and "instruction" not in named:
+        values = {key: value for key, value in values.items() if key != "instruction"}
+    return keys.input_keys_in(values, is_example=is_example)
+
+
 def shown_input(values: Values, asking: Sequence[str]) -> str:
     """Return the text of an input as a prompt shows it. Several keys get their names."""
     if len(asking) == 1 or list(asking) == ["instruction", "input"]:
@@ -287,7 +302,7 @@ def shown_input(values: Values, asking: Sequence[str]) -> str:
 
 
 def _shown(value: Any) -> str:
-    return transcript(read_turns(value)) or as_text(value)
+    return transcript(read_turns(value)) or as_text(content_text(value))
 
 
 def _conversation(values: Values, asking: Keys, *, is_example: bool) -> list[Turn]:
@@ -320,11 +335,13 @@ def _answer_text(outputs: Values) -> str:
     return number_text(value) if isinstance(value, float) else json_text(value)
 
 
-def _alternatives(outputs: Values) -> list[str]:
-    """Return the items of an `answer` that lists texts. Numbers alone are one answer."""
+def _alternatives(outputs: Values, choices: Mapping[str, str]) -> list[str]:
+    """Return the items of an `answer` that lists texts. Numbers are one, without choices."""
     items = plain(outputs["answer"]) if list(outputs) == ["answer"] else None
     kinds = set(map(type, items)) if isinstance(items, list) else set()
-    return _listed(items) if str in kinds and kinds <= {str, int, float} else []
+    return (
+        _listed(items) if (choices or str in kinds) and kinds and kinds <= {str, int, float} else []
+    )
 
 
 def _listed(value: Any) -> list[str]:

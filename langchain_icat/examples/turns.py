@@ -24,6 +24,10 @@ _BODIES = ("content", "parts", "output", "value")
 # A content block is named by its type or, by Gemini and Bedrock, by its one key.
 _CALLS = ("tool_use", "tool_call", "function_call", "functionCall", "toolUse")
 _RESULTS = ("tool_result", "function_response", "functionResponse", "toolResult")
+_MEDIA = (
+    *("image", "image_url", "input_image", "file", "input_file", "document", "text-plain"),
+    *("audio", "input_audio", "video", "media", "inline_data", "inlineData", "fileData"),
+)
 # Where a graph's state, a provider's response or LangChain's `LLMResult` keeps its messages.
 _ENVELOPES = ("messages", "message", "output", "content")
 _ALTERNATIVES = ("choices", "candidates", "generations")
@@ -94,6 +98,25 @@ def is_role_and_text(value: object) -> bool:
     """Return whether `value` is a message written as `("human", "Hello")`."""
     is_pair = isinstance(value, list | tuple) and len(value) == 2
     return is_pair and _message_fields(value) is not None
+
+
+def content_text(value: object) -> Any:
+    """Return the text of a list of content blocks, and any other value as it is."""
+    if not isinstance(value, list) or all(isinstance(block, str) for block in value):
+        return value
+    blocks = [block for block in value if not _is_media(block)]
+    if all(isinstance(b, str) or (_block_text(b) and "text" in str(b.get("type"))) for b in blocks):
+        return "\n".join(map(_block_text, blocks))
+    return value
+
+
+def holds_media(value: object) -> bool:
+    """Return whether a value, or a message in it, has a block such as an image or a file."""
+    if isinstance(value, BaseMessage):
+        value = value.content
+    if isinstance(value, Mapping):
+        return _is_media(value) or any(map(holds_media, value.values()))
+    return isinstance(value, list | tuple) and any(map(holds_media, value))
 
 
 def split_at_question(turns: Sequence[Turn]) -> tuple[Sequence[Turn], str, Sequence[Turn]]:
@@ -188,6 +211,15 @@ def _kind(block: object) -> tuple[str, Any]:
     if key := next((k for k in (*_CALLS, *_RESULTS) if isinstance(block.get(k), Mapping)), None):
         return key, block[key]
     return str(block.get("type", "text" if "text" in block else "")), block
+
+
+def _is_media(block: object) -> bool:
+    if not isinstance(block, Mapping):
+        return False
+    if len(block) == 1:
+        return any(isinstance(block.get(kind), Mapping) for kind in _MEDIA)
+    sources = {"url", "base64", "data", "source", "source_type", "file_id", "mime_type", *_MEDIA}
+    return block.get("type") in _MEDIA and not sources.isdisjoint(block)
 
 
 def _result(content: object) -> Turn:

@@ -19,6 +19,8 @@ from langchain_icat.examples.turns import is_role_and_text, read_turns
 MAX_DEPTH = 64
 # Marks a dict that stands for a message, and holds the message's type.
 MESSAGE_MARK = "icat_message"
+# Under this key, conversations that were saved with release 0.1 hold the examples they were shown.
+_SHOWN_EXAMPLES = "icat_examples"
 
 
 def as_rows(examples: Any) -> list[Mapping[str, Any]]:
@@ -33,7 +35,7 @@ def as_rows(examples: Any) -> list[Mapping[str, Any]]:
     rows = []
     for number, example in enumerate(examples):
         try:
-            rows.append(as_mapping(example))
+            rows.append(_without_shown_examples(as_mapping(example)))
         except TypeError as error:
             raise TypeError(f"examples[{number}]: {error}") from None
     return rows
@@ -195,6 +197,22 @@ def choices_text(choices: Any) -> str:
     """Return a text as it is, and otherwise a line for each choice."""
     lines = (f"({label}) {choice}" for label, choice in labelled_choices(choices).items())
     return choices if isinstance(choices, str) else "\n".join(lines)
+
+
+def _without_shown_examples(value: Any, depth: int = 6) -> Any:
+    """Return a value without that note, which may be another tenant's. Most stay as they are."""
+    if isinstance(value, BaseMessage) and _SHOWN_EXAMPLES in value.response_metadata:
+        metadata = _without_shown_examples(value.response_metadata)
+        return value.model_copy(update={"response_metadata": metadata})
+    if not depth or not isinstance(value, dict | list):
+        return value
+    items = dict(enumerate(value)) if isinstance(value, list) else value
+    kept = {
+        k: _without_shown_examples(v, depth - 1) for k, v in items.items() if k != _SHOWN_EXAMPLES
+    }
+    if all(key in kept and kept[key] is item for key, item in items.items()):
+        return value
+    return list(kept.values()) if isinstance(value, list) else kept
 
 
 def _is_gap(value: Any) -> bool:

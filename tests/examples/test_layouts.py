@@ -138,6 +138,8 @@ def test_the_users_text_is_found_among_a_prompts_variables(variables):
         {"nl": "Count the users", "query": "SELECT COUNT(*) FROM users"},
         {"text": "Find Ann", "query": "{ user(name: Ann) }"},
         {"dialog": [Q], "response": A},
+        {"query-split": "train", "sentences": [{"text": Q}], "sql": ["SELECT 1"]},
+        {"title": "Oslo", "paragraphs": [{"context": A}]},
         {"qid": "q17", "tokens": ["a"], "ner_tags": [0]},
         {"id": "ex-1", "inputs": {"premise": Q, "hypothesis": A}},
     ],
@@ -415,6 +417,9 @@ def test_the_whole_pool_shows_whether_answers_are_positions_and_from_where():
 
     assert outputs(["red", "green"], 1, 0) == ["green", "red"]
     assert outputs(["red", "green"], "1", "2.0") == ["red", "green"]
+    listed = {"question": Q, "choices": ["red", "green", "blue"], "answer": [0, 2]}
+    assert read_example(listed).answers == ("red", "blue")
+    assert read_example(listed).output == '["red", "blue"]'
     assert outputs(["2 cm", "1 cm"], 1, 2) == ["1", "2"]
     with pytest.raises(ValueError, match="from 0 or from 1"):
         outputs(["red", "green"], 1)
@@ -430,6 +435,42 @@ def test_what_an_application_is_given_ends_with_the_users_question():
     earlier = [SystemMessage("Be brief."), HumanMessage("Hi"), AIMessage("Hello")]
     example = read_example({"id": 1, "messages": [*earlier, *TRAJECTORY]})
     assert example.inputs == {"id": 1, "messages": [*earlier, TRAJECTORY[0]]}
+
+
+def test_what_is_compared_beside_a_question_is_not_asked():
+    layout = Layout(input_keys=("topic", "question"))
+    assert layout.question_keys({"topic": "maps", "question": Q}) == ["question"]
+    assert layout.question({"topic": "maps", "question": Q}) == f"maps {Q}"
+
+
+@pytest.mark.parametrize(
+    "media",
+    [
+        {"type": "image", "base64": "AAAA", "mime_type": "image/png"},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+        {"type": "document", "source": {"type": "base64", "data": "AAAA"}},
+        {"image": {"format": "png", "source": {"bytes": "AAAA"}}},
+    ],
+)
+@pytest.mark.parametrize("key", ["input", "ticket", "messages"])
+def test_blocks_compare_by_their_text_and_an_image_is_never_left_out(key, media):
+    blocks = [{"type": "text", "text": Q}, media]
+    asked = {key: [HumanMessage(blocks)] if key == "messages" else blocks}
+    row = {**asked, "answer": A}
+    assert compared_text(row, None) == Layout.of([row]).question(asked) == Q
+    with pytest.raises(ValueError, match="holds an image or a file"):
+        read_example(row)
+    assert read_example({key: blocks[:1], "answer": A}) == Example(Q, A)
+
+
+@pytest.mark.parametrize("saved", [list, messages_to_dict, dumpd])
+def test_a_conversation_is_added_without_the_examples_that_it_was_shown(saved):
+    def example(**metadata):
+        return {"messages": saved([MESSAGES[0], AIMessage(A, id="1", response_metadata=metadata)])}
+
+    noted = example(model="m", icat_examples={"examples": {"key": ["another's"]}})
+    assert selector_of(noted).store.get_examples() == [example(model="m")]
+    assert "another's" in repr(noted)
 
 
 class City(BaseModel):
