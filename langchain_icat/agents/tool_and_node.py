@@ -1,6 +1,8 @@
 """The chain as a tool that an agent can call, and as a node of a graph."""
 
-from collections.abc import Iterator, Mapping
+import logging
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,7 +19,9 @@ from langgraph.errors import GraphBubbleUp
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_jsonable_python
 
-from langchain_icat.records import Decomposition, ICATResult, Step
+from langchain_icat.chains.chain import ICATChain
+from langchain_icat.options import checked_keys
+from langchain_icat.records import Decomposition, ICATResult, ScoredExample, Step
 
 Chain = Runnable[Any, Decomposition] | Runnable[Any, ICATResult]
 Update = dict[str, Any]
@@ -32,6 +36,8 @@ _BRIEF_CHARACTERS = 400
 _SHOWN_STEPS = 12
 _NAMING_KEYS = ("source", "url", "file_name", "title", "id")
 _QUOTED_CHARACTERS = 60
+# Where an error may begin to quote the request, and with it the examples.
+_QUOTATION = re.compile(r"""[\n{\[]|(?<!\w)['"]""")
 
 
 class _Arguments(BaseModel):
@@ -52,8 +58,9 @@ def create_icat_tool(
 ) -> BaseTool:
     """Return a tool with the arguments `question` and optional `context`.
 
-    Its content is the answer with brief steps and their sources, and its artifact the `ICATResult`.
-    A failure becomes a `ToolMessage` with status `error`, so the agent's run goes on.
+    Its content is the answer with brief steps and their sources, and its artifact the `ICATResult`,
+    with only the id of each example. A failure is logged and becomes a `ToolMessage` with status
+    `error`, so the agent's run goes on.
 
     ```python
     agent = create_agent(model, tools=[create_icat_tool(create_icat_chain(model))])
@@ -98,7 +105,8 @@ def _reported_to_agent() -> Iterator[None]:
         # An interrupt, which pauses the graph and is no failure.
         raise
     except Exception as error:
-        cause = _brief(str(error).partition("\nFor troubleshooting")[0])
+        logging.getLogger(__name__).warning("The tool could not answer.", exc_info=error)
+        cause = _brief(_QUOTATION.split(str(error))[0]).rstrip(" (:-=")
         raise ToolException(f"Could not answer. {type(error).__name__}: {cause}") from error
 
 
@@ -140,38 +148,59 @@ def _brief(text: str) -> str:
     return line if len(line) <= _BRIEF_CHARACTERS else f"{line[:_BRIEF_CHARACTERS]}…"
 
 
-def create_icat_node(chain: Chain) -> Runnable[Any, Update]:
+def create_icat_node(
+    chain: Chain, *, state_keys: Sequence[str] | None = None
+) -> Runnable[Any, Update]:
     """Return a node that answers the last user message of `{"messages": [...]}`.
 
-    The other messages are its context, and it also reads the state's `context` and `choices`. It
-    returns `{"messages": [reply]}`, where the reply's content is the answer and
-    `response_metadata["icat"]` has the steps as plain data. A typed answer also goes to the
-    state's `structured_response`, as in `create_agent`.
+    The other messages are its context. It returns `{"messages": [reply]}`, where the reply's
+    content is the answer and `response_metadata["icat"]` has the steps as plain data. A typed
+    answer also goes to the state's `structured_response`, as in `create_agent`.
 
     ```python
     graph = StateGraph(MessagesState).add_node("icat", create_icat_node(chain))
     ```
+
+    Args:
+        chain: What `create_icat_chain` returned.
+        state_keys: What the model sees of a graph's state, besides `messages`, `context`, `choices`
+            and the variables of the chain's own prompt. Outside a graph it sees the whole input.
     """
     _check_chain(chain)
+    keys = {
+        "context",
+        "choices",
+        *_prompt_variables(chain),
+        *(checked_keys(state_keys, "state_keys") or ()),
+    }
 
     def answer(state: Any) -> Update:
-        return _update(chain.invoke(_chain_input(state), _inner_config(chain)))
+        return _update(chain.invoke(_chain_input(state, keys), _inner_config(chain)))
 
     async def aanswer(state: Any) -> Update:
-        return _update(await chain.ainvoke(_chain_input(state), _inner_config(chain)))
+        return _update(await chain.ainvoke(_chain_input(state, keys), _inner_config(chain)))
 
     return RunnableLambda(answer, aanswer, name="icat")
 
 
-def _chain_input(state: Any) -> Any:
-    """Return the state's messages, context and choices. Its other keys are the graph's own."""
+def _prompt_variables(chain: Chain) -> set[str]:
+    while isinstance(chain, RunnableBindingBase):
+        chain = chain.bound
+    own = chain.prompter.own if isinstance(chain, ICATChain) else None
+    return own.variables - {"examples", "format_instructions"} if own else set()
+
+
+def _chain_input(state: Any, keys: set[str]) -> Any:
     values = state if isinstance(state, Mapping) else getattr(state, "__dict__", {})
     if "messages" not in values:
         if isinstance(state, Mapping):
             raise ValueError(f"The state has the keys {list(state)}. Give it 'messages'.")
         return getattr(state, "messages", state)
-    given = {key: values[key] for key in ("context", "choices") if values.get(key) is not None}
-    return {"question": values["messages"], **given} if given else values["messages"]
+    # A graph hands each node its whole state, with whatever the application keeps to itself.
+    if "langgraph_node" in ensure_config()["metadata"]:
+        values = {key: v for key, v in values.items() if key in keys - {"question"} | {"messages"}}
+    given = {key: value for key, value in values.items() if value is not None}
+    return given if "question" in given else {"question": given.pop("messages"), **given}
 
 
 def _update(output: object) -> Update:
@@ -204,15 +233,16 @@ def _inner_config(chain: Chain) -> RunnableConfig:
 
 
 def _storable(output: object) -> ICATResult:
-    """Return a chain's output as a result that a checkpointer can store."""
+    """Return a chain's output as a result that a checkpointer can store and a client may see."""
     # `prompt | model | parser` gives a bare Decomposition.
     if not isinstance(output, Decomposition):
         raise TypeError(
-            f"The chain returned {output!r:.60}, not an ICATResult. Pass create_icat_chain(model)."
+            f"The chain returned a {type(output).__name__}. Pass create_icat_chain(model)."
         )
     result = output if isinstance(output, ICATResult) else ICATResult(**dict(output))
     steps = [s.model_copy(update={"sources": [*map(_plain, s.sources)]}) for s in result.steps]
-    return result.model_copy(update={"steps": steps})
+    examples = [ScoredExample({"id": e.id}, e.distance, e.id) for e in result.examples]
+    return result.model_copy(update={"steps": steps, "examples": examples})
 
 
 def _plain(source: Document) -> Document:

@@ -116,6 +116,11 @@ class ICATQueryEngine(BaseQueryEngine):
         return response
 
     def _messages(self, query_bundle: QueryBundle) -> list[BaseMessage]:
+        if query_bundle.image_path:
+            raise ValueError(
+                f"The query has the image {query_bundle.image_path!r}, and this engine sends only "
+                "text. Use create_icat_chain with a LangChain chat model."
+            )
         # LlamaIndex adds an LLM's system prompt in `predict`, but not in `chat`.
         system = [SystemMessage(self._llm.system_prompt)] if self._llm.system_prompt else []
         return [*system, HumanMessage(query_bundle.query_str)]

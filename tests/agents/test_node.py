@@ -5,6 +5,7 @@ import pytest
 from langchain_core.chat_history import InMemoryChatMessageHistory
 from langchain_core.documents import Document
 from langchain_core.messages import HumanMessage
+from langchain_core.prompts import PromptTemplate
 from langchain_core.runnables import RunnableLambda
 from langchain_core.runnables.history import RunnableWithMessageHistory
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
@@ -14,7 +15,7 @@ from langchain_icat import create_icat_chain, create_icat_node
 from langchain_icat.parsing import MissingAnswerError
 from tests.agents.support import THREAD
 from tests.chains.answer_types import Team
-from tests.stand_ins.scripted import QUESTION, USAGE, scripted
+from tests.stand_ins.scripted import QUESTION, USAGE, prompt_text, scripted
 
 ASKED = {"messages": [HumanMessage(QUESTION)]}
 
@@ -93,6 +94,24 @@ async def test_a_typed_answer_goes_to_a_state_that_has_a_place_for_it(run, selec
     after = await run(graph_with(chain, state), ASKED)
     assert after.get("structured_response") is value
     assert after["messages"][-1].response_metadata["icat"]["structured_response"] == "billing"
+
+
+class OwnState(MessagesState):
+    language: str
+    table: str
+    api_key: str
+
+
+def test_of_a_graphs_state_the_model_sees_what_its_prompt_or_the_node_names(selector):
+    model = scripted()
+    prompt = PromptTemplate.from_template("In {language}: {question}").partial(language="English")
+    node = create_icat_node(
+        create_icat_chain(model, selector, prompt=prompt).with_retry(), state_keys=["table"]
+    )
+    graph = StateGraph(OwnState).add_node("icat", node).add_edge(START, "icat").compile()
+    graph.invoke({**ASKED, "language": "Dutch", "table": "a | 3", "api_key": "sk-1"})
+    text = prompt_text(model.prompts[0])
+    assert ("In Dutch" in text, "a | 3" in text, "sk-1" in text) == (True, True, False)
 
 
 def test_failures_raise_for_the_graph_to_handle(selector):

@@ -23,7 +23,7 @@ from langchain_icat import (
 )
 from tests.agents.support import THREAD, calling
 from tests.chains.answer_types import Team, Ticket
-from tests.stand_ins.scripted import QUESTION, REPLY, ending, scripted
+from tests.stand_ins.scripted import QUESTION, REPLY, ending, prompt_text, scripted
 
 CONTENT = (
     "Answer: South Shields\n1. Who directed Alien? Ridley Scott\n"
@@ -70,7 +70,8 @@ async def test_an_agent_gets_the_steps_and_the_result(run, selector):
     agent = agent_with(create_icat_chain(model, selector), {"question": QUESTION, "context": "{x}"})
     *_, reply, last = (await run(agent, ASKED))["messages"]
     assert (reply.status, reply.content, last.text) == ("success", CONTENT, "Done.")
-    assert reply.artifact.examples == selector.select_with_scores(QUESTION)
+    chosen = selector.select_with_scores(QUESTION)
+    assert reply.artifact.examples == [({"id": each.id}, each.distance) for each in chosen]
     assert "Context:\n{x}" in model.prompts[0][-1].text
 
 
@@ -91,6 +92,15 @@ async def test_a_failure_is_a_message_and_the_run_goes_on(run, selector, reply, 
     assert (failure.status, last.text) == ("error", "Done.")
     assert cause in failure.text
     assert "troubleshooting" not in failure.text
+
+
+@pytest.mark.parametrize("quote", [repr, prompt_text, lambda prompt: repr(prompt[1].text)])
+def test_an_error_that_quotes_the_prompt_is_whole_only_in_the_log(selector, quote, caplog):
+    model = scripted(lambda prompt: ValueError(f"Can't read {quote(prompt)}"))
+    content = create_icat_tool(create_icat_chain(model, selector)).invoke(QUESTION)
+    farthest = selector.select_examples({"question": QUESTION})[-1]["question"]
+    assert content.startswith("Could not answer. ValueError: Can't read")
+    assert (farthest in content, farthest in caplog.text) == (False, True)
 
 
 @pytest.mark.parametrize("options", [{}, {"samples": 2}, {"retriever": RunnableLambda(str.split)}])

@@ -115,7 +115,8 @@ def test_a_calls_filter_narrows_the_one_bound_to_a_tools_chain(tuned):
     tool = create_icat_tool(create_icat_chain(scripted(), tuned).with_config(config_for("a")))
     [call] = calling(tool, question=QUESTION).tool_calls
     narrowed = tool.invoke(call, {"configurable": {"filter": {"metadata.verb": verb}}}).artifact
-    assert {(e["tenant"], e["metadata"]["verb"]) for e, _ in narrowed.examples} == {("a", verb)}
+    expected = tuned.select_with_scores(QUESTION, filter={"tenant": "a", "metadata.verb": verb})
+    assert [each.id for each in narrowed.examples] == [each.id for each in expected] != []
     assert tool.invoke(call, config_for("b")).artifact.examples == []
 
 

@@ -13,6 +13,7 @@ from llama_index.core.llms import CompletionResponse, CustomLLM, LLMMetadata
 from llama_index.core.postprocessor import SimilarityPostprocessor
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.retrievers import BaseRetriever
+from llama_index.core.schema import QueryBundle
 from llama_index.llms.openai import OpenAIResponses
 
 from langchain_icat import create_icat_chain
@@ -202,6 +203,11 @@ def test_a_part_of_the_wrong_kind_is_named(llm, selector, index):
         ICATQueryEngine(llm=scripted(), selector=selector)
     with pytest.raises(TypeError, match="as_retriever"):
         ICATQueryEngine(llm=llm, selector=selector, retriever=index)
+
+
+def test_an_image_in_the_query_is_refused(llm, selector):
+    with pytest.raises(ValueError, match=r"dog\.png"):
+        ICATQueryEngine(llm, selector).query(QueryBundle(QUESTION, image_path="dog.png"))
 
 
 def test_without_the_extra_the_import_error_names_it(monkeypatch):
