@@ -34,7 +34,7 @@ from langchain_icat.selectors.any_selector import (
     scored_examples,
     within_callers_filter,
 )
-from langchain_icat.selectors.ftd import FTDExampleSelector
+from langchain_icat.selectors.fixed import FTDExampleSelector
 
 
 def create_icat_chain(

@@ -1,6 +1,6 @@
 """Ask any `BaseExampleSelector`, ours or not, for the examples nearest to a question."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import compress
@@ -10,18 +10,20 @@ from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import run_in_executor
 
-from langchain_icat.examples.fields import QUESTION_KEYS
+from langchain_icat.examples.keys import QUESTION_KEYS
 from langchain_icat.examples.layout import Example, Layout
 from langchain_icat.records import ScoredExample
-from langchain_icat.selectors.base import StoreSelector
-from langchain_icat.selectors.picking import EncodedQuestion
-from langchain_icat.selectors.tracing import traced_selection
-from langchain_icat.store.filters import Column, comparisons, parse_filter, passing
+from langchain_icat.selectors.base import StoreSelector, traced_selection
+from langchain_icat.selectors.question import Question
+from langchain_icat.selectors.scope import TENANT_KEY, Scope
+from langchain_icat.selectors.scope import call_filters as call_filters
+from langchain_icat.selectors.scope import within_callers_filter as within_callers_filter
+from langchain_icat.store.filters import Column, comparisons, parse_filter
 
 # Questions that were encoded ahead of their selections, by the `repr` of their variables.
-Encoded = Mapping[str, EncodedQuestion]
-# About 40 MB of Gaussians. A larger batch encodes the rest one by one.
-_MAX_ENCODED_AHEAD = 1024
+Encoded = Mapping[str, Question]
+# About 100 MB of token vectors. A larger batch encodes the rest one by one.
+_MOST_ENCODED_AHEAD = 512
 
 
 def check_selector(selector: object) -> BaseExampleSelector:
@@ -39,63 +41,46 @@ def compared_keys(selector: BaseExampleSelector | None) -> list[str]:
     return list(getattr(selector, "input_keys", None) or ())
 
 
-def answer_keys(selector: BaseExampleSelector | None) -> list[str]:
-    """Return the keys that the selector has been told are outputs, if any."""
-    return list(getattr(selector, "output_keys", None) or ())
-
-
 def read_examples(
     selector: BaseExampleSelector | None, examples: Sequence[Mapping[str, Any]]
 ) -> list[Example]:
     """Return the records of a selector's examples, read as its whole pool is."""
-    return list(map(_layout(selector).extended(examples).answered, examples))
+    return list(map(_layout(selector, as_shown=True).extended(examples).answered, examples))
 
 
 def question_keys(selector: BaseExampleSelector | None, variables: Mapping[str, Any]) -> list[str]:
     """Return the keys of the question among a call's variables, or none if that is unclear."""
-    return _layout(selector).question_keys(variables)
-
-
-def _layout(selector: BaseExampleSelector | None) -> Layout:
-    is_ours = isinstance(selector, StoreSelector)
-    rows = selector.store.get_examples() if is_ours else []
-    return Layout.of(rows, compared_keys(selector), answer_keys(selector))
-
-
-def within_callers_filter(config: RunnableConfig | None) -> RunnableConfig:
-    """Return a call's config, with the filter of the call around it too.
-
-    LangChain drops the outer `configurable` as soon as an inner call has one of its own.
-    """
-    outer, config = ensure_config()["configurable"].get("filter"), ensure_config(config)
-    inner = config["configurable"].get("filter")
-    if outer and inner != outer:
-        config["configurable"]["filter"] = {"$and": [outer, inner]} if inner else outer
-    return config
+    return _layout(selector, as_shown=False).question_keys(variables)
 
 
 def question_variables(
-    selector: BaseExampleSelector, question: str, others: Mapping[str, Any] | None = None
+    selector: BaseExampleSelector,
+    question: str,
+    others: Mapping[str, Any] | None = None,
+    *,
+    earlier: str | Sequence[str] = (),
 ) -> dict[str, Any]:
     """Return the question under the key that the selector compares, and only what else it names.
 
-    LangChain's own selectors embed every variable that they are given.
+    LangChain's own selectors embed every variable that they are given. Ours also get what the
+    user said `earlier`, with which they read a follow-up.
     """
     keys = compared_keys(selector) or ["question"]
     variables = {key: (others or {}).get(key) or "" for key in keys}
     usual = [key for key in QUESTION_KEYS if key in keys]
     unsupplied = [key for key in keys if not variables[key]]
-    return {**variables, **dict.fromkeys([*usual, *unsupplied][:1], question)}
+    variables |= dict.fromkeys([*usual, *unsupplied][:1], question)
+    if earlier and isinstance(selector, StoreSelector):
+        turns = [earlier] if isinstance(earlier, str) else earlier
+        variables.setdefault("chat_history", [("user", turn) for turn in turns])
+    return variables
 
 
 def encode_ahead(selector: BaseExampleSelector, questions: Sequence[dict[str, Any]]) -> Encoded:
     """Encode a batch's questions together, if the selector can."""
+    first = questions[:_MOST_ENCODED_AHEAD]
     # A subclass with its own `select_with_scores` expects a question's variables.
-    is_ours = (
-        getattr(type(selector), "select_with_scores", None) is StoreSelector.select_with_scores
-    )
-    first = questions[:_MAX_ENCODED_AHEAD]
-    if isinstance(selector, StoreSelector) and is_ours and first:
+    if isinstance(selector, StoreSelector) and _inherits(selector, "select_with_scores"):
         # A bad question raises in its own call, where `return_exceptions` can catch it.
         with suppress(ValueError):
             return dict(zip(map(repr, first), selector.encode_questions(first), strict=True))
@@ -106,7 +91,7 @@ def scored_examples(
     selector: BaseExampleSelector, variables: dict[str, Any], encoded: Encoded | None = None
 ) -> list[ScoredExample]:
     """Return the selector's examples, nearest first, with distances if it gives any."""
-    if _gives_distances(selector) and isinstance(selector, StoreSelector):
+    if isinstance(selector, StoreSelector) and _inherits(selector, "select_examples"):
         return selector.select_with_scores((encoded or {}).get(repr(variables), variables))
     with traced_selection(selector, variables, _config_to_trace(selector)) as chosen:
         chosen += _narrowed(selector, selector.select_examples(variables))
@@ -117,11 +102,33 @@ async def ascored_examples(
     selector: BaseExampleSelector, variables: dict[str, Any], encoded: Encoded | None = None
 ) -> list[ScoredExample]:
     """The async twin of `scored_examples`."""
-    if _gives_distances(selector):
+    if _inherits(selector, "select_examples"):
         return await run_in_executor(None, scored_examples, selector, variables, encoded)
     with traced_selection(selector, variables, _config_to_trace(selector)) as chosen:
         chosen += _narrowed(selector, await selector.aselect_examples(variables))
     return chosen
+
+
+def examples_by_id(
+    selector: BaseExampleSelector, ids: Iterable[str]
+) -> dict[str, dict[str, Any]] | None:
+    """Return those of these examples that the store still has, or `None` without a store of ours.
+
+    No filter applies.
+    """
+    if not isinstance(selector, StoreSelector):
+        return None
+    return {entry.id: selector.shown(entry.example()) for entry in selector.store.entries(ids)}
+
+
+def _layout(selector: BaseExampleSelector | None, *, as_shown: bool) -> Layout:
+    if isinstance(selector, StoreSelector):
+        return selector.layout(as_shown=as_shown)
+    return Layout.of([], compared_keys(selector), getattr(selector, "output_keys", None))
+
+
+def _inherits(selector: BaseExampleSelector, method: str) -> bool:
+    return getattr(type(selector), method, None) is getattr(StoreSelector, method)
 
 
 def _config_to_trace(selector: BaseExampleSelector) -> RunnableConfig:
@@ -130,21 +137,16 @@ def _config_to_trace(selector: BaseExampleSelector) -> RunnableConfig:
 
 
 def _narrowed(selector: BaseExampleSelector, examples: list[dict[str, Any]]) -> list[ScoredExample]:
-    """Apply the call's filter to the examples of a selector that knows nothing of it."""
+    """Apply the call's filters and the tenants' boundary for a selector that knows of neither."""
     if not isinstance(selector, StoreSelector):
-        condition = parse_filter(ensure_config()["configurable"].get("filter"))
+        scope = Scope(call_filters(), getattr(selector, "tenant_key", TENANT_KEY))
         shown = getattr(selector, "example_keys", None)
-        for field, *_ in comparisons(condition):
+        for field, *_ in (each for f in scope.filters for each in comparisons(parse_filter(f))):
             if shown and field not in shown and field.partition(".")[0] not in shown:
                 raise ValueError(
                     f"The call filters on {field!r}, which the selector's example_keys hide. "
                     "Add it to them, or use one of langchain-icat's selectors."
                 )
-        passed = passing(condition, partial(Column.of, examples), len(examples))
-        examples = list(compress(examples, passed))
+        allowed = scope.allowed(partial(Column.of, examples), len(examples), is_whole=False)
+        examples = list(compress(examples, allowed))
     return [ScoredExample(example, None) for example in examples]
-
-
-def _gives_distances(selector: BaseExampleSelector) -> bool:
-    # A subclass that overrides `select_examples` expects it to be called.
-    return type(selector).select_examples is StoreSelector.select_examples

@@ -1,18 +1,17 @@
-"""What every selector shares: the store, the options, and LangChain's interface."""
+"""The one path through every selector: question, candidates, scores, choice."""
 
-import json
-import math
-import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar, Never, Self
 
 import numpy as np
 from langchain_core.example_selectors import BaseExampleSelector
-from langchain_core.runnables import ensure_config
-from langchain_core.runnables.config import run_in_executor
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables.config import get_callback_manager_for_config, run_in_executor
 from numpy.typing import NDArray
 
 from langchain_icat.encoders.transformer import TokenEncoder
@@ -21,16 +20,68 @@ from langchain_icat.examples.layout import Layout
 from langchain_icat.examples.rendering import value_text
 from langchain_icat.options import checked_keys, estimate_tokens, whole_number
 from langchain_icat.records import ScoredExample
-from langchain_icat.selectors.picking import EncodedQuestion, Mask, Picker, Picks, Request
-from langchain_icat.selectors.tracing import traced_selection
-from langchain_icat.store.chroma_backend import ChromaBackend
-from langchain_icat.store.encoding import fit_texts
-from langchain_icat.store.example_store import ExampleStore
-from langchain_icat.store.filters import Filter, Group, mismatches, parse_filter
-from langchain_icat.store.pool import Pool
+from langchain_icat.selectors.question import Question, Reading, earlier_turns
+from langchain_icat.selectors.scope import TENANT_KEY, Scope, call_filters
+from langchain_icat.store.filters import Filter, parse_filter
+from langchain_icat.store.pool import Pool, Vectors
+from langchain_icat.store.store import ChromaExampleStore, ExampleStore
+from langchain_icat.tuning.features import Mask
 
+SELECTION_TAG = "icat:selection"
 # What `SemanticSimilarityExampleSelector.from_examples` takes, and its callers may leave in.
 _VECTOR_STORE_OPTIONS = ("embeddings", "vectorstore", "vectorstore_cls", "vectorstore_kwargs")
+
+
+@dataclass
+class Selection:
+    """A selection in progress.
+
+    Attributes:
+        allowed: Which examples can still be taken. It shrinks in place.
+        layout: Gives the pool's layout, by which copies of an example are told.
+        costs: Each example's tokens, if there is a `budget`.
+        chosen: The distance of each position that has been taken, best first.
+    """
+
+    reading: Reading
+    pool: Pool
+    scope: Scope
+    allowed: Mask
+    k: int
+    layout: Callable[[], Layout]
+    costs: NDArray[np.int64] | None = None
+    budget: int = 0
+    chosen: dict[int, float | None] = field(default_factory=dict)
+
+    @cached_property
+    def cosines(self) -> Vectors:
+        """Each example's cosine with the question."""
+        return self.pool.cosines(self.reading.mean)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether another example is wanted, and there is one."""
+        return len(self.chosen) < self.k and bool(self.allowed.any())
+
+    def take(self, position: int, distance: float | None) -> None:
+        """Choose an example, after any later one with the same input. Its copies are left out."""
+        same_input = self.pool.asking(self.pool.entries[position].text)
+        for each in reversed(same_input):
+            if each >= position and self.allowed[each] and len(self.chosen) < self.k:
+                self.chosen[each], self.allowed[each] = distance, False
+                if others := [other for other in same_input if self.allowed[other]]:
+                    self.allowed[self.pool.copies(each, others, self.layout())] = False
+                if self.costs is not None:
+                    self.budget -= int(self.costs[each])
+                    self.allowed &= self.costs <= self.budget
+
+    def take_by_cosine(self, positions: Iterable[int]) -> None:
+        """Take those that are allowed, with their cosine distances, until there are enough."""
+        for position in positions:
+            if self.allowed[position]:
+                self.take(position, max(1 - float(self.cosines[position]), 0.0))
+            if not self.is_open:
+                return
 
 
 class StoreSelector(BaseExampleSelector):
@@ -40,8 +91,10 @@ class StoreSelector(BaseExampleSelector):
         store: A `ChromaExampleStore`. By default, a new and empty pool in memory.
         k: How many examples to select. A call's `configurable["k"]` overrides it.
         example_keys: Return only these keys of each example.
-        filter: Select only among examples that pass, such as `{"kind": "table"}`. A call's
-            `configurable["filter"]` must hold as well.
+        filter: Select only among examples that pass, such as `{"kind": "table"}`. A filter in a
+            call's `configurable` or an agent's `context` must hold as well.
+        tenant_key: An example that has this field, at the top or in its `metadata`, is selected
+            only where a filter names its tenant. `None` switches that boundary off.
         max_distance: Leave out examples that are farther than this, even if fewer than k remain.
         max_tokens: A budget for the selected examples together. One that does not fit is
             skipped, and the selection goes on.
@@ -52,7 +105,9 @@ class StoreSelector(BaseExampleSelector):
             `FewShotPromptTemplate` with a plain `example_prompt`, which formats twice.
     """
 
-    _has_distances: ClassVar[bool] = True
+    # Whether it measures the question against the examples, and so has distances.
+    _ranks: ClassVar[bool] = True
+    _long_question: ClassVar[int] = 500
 
     def __init__(
         self,
@@ -61,6 +116,7 @@ class StoreSelector(BaseExampleSelector):
         k: int = 6,
         example_keys: Sequence[str] | None = None,
         filter: Filter | None = None,
+        tenant_key: str | None = TENANT_KEY,
         max_tokens: int | None = None,
         count_tokens: Callable[[str], int] | None = None,
         exclude_question: bool = False,
@@ -73,7 +129,9 @@ class StoreSelector(BaseExampleSelector):
                 f"from a list with {type(self).__name__}.from_examples(examples)."
             )
         parse_filter(filter)
-        if max_distance is not None and not self._has_distances:
+        if tenant_key is not None and not (isinstance(tenant_key, str) and tenant_key):
+            raise TypeError(f"tenant_key={tenant_key!r} must name a field, or be None.")
+        if max_distance is not None and not self._ranks:
             raise ValueError(
                 f"{type(self).__name__} gives no distances, so max_distance={max_distance!r} "
                 "cannot hold. Leave it out, or use TunedExampleSelector."
@@ -85,6 +143,7 @@ class StoreSelector(BaseExampleSelector):
         self.k = whole_number(k, "k")
         self.example_keys = checked_keys(example_keys, "example_keys")
         self.filter = filter
+        self.tenant_key = tenant_key
         self.max_tokens = None if max_tokens is None else whole_number(max_tokens, "max_tokens")
         self.count_tokens = count_tokens or estimate_tokens
         self.exclude_question = exclude_question
@@ -154,7 +213,7 @@ class StoreSelector(BaseExampleSelector):
 
     def select_with_scores(
         self,
-        question: str | Mapping[str, Any] | EncodedQuestion,
+        question: str | Mapping[str, Any] | Question,
         *,
         k: int | None = None,
         filter: Filter | None = None,
@@ -170,96 +229,49 @@ class StoreSelector(BaseExampleSelector):
         if k is None:
             k = config["configurable"].get("k")
         k = whole_number(self.k if k is None else k, "k")
-        filters = [self.filter, filter, config["configurable"].get("filter")]
-        condition = Group("$and", [parse_filter(each) for each in filters])
-        asked = question.text if isinstance(question, EncodedQuestion) else self._text(question)
-        inputs = {"question": asked, "k": k, "filters": [each for each in filters if each]}
+        scope, asked = self._scope(filter), self._read(question)
+        inputs = {"question": asked.text, "k": k, "filters": scope.filters}
         with traced_selection(self, inputs, config) as chosen:
-            if not isinstance(question, EncodedQuestion):
-                [question] = self.encode_questions([asked])
-            farthest = math.inf if self.max_distance is None else self.max_distance
-            chosen += self._select(Request(question, k, condition, farthest)) if k else []
+            selection = self._selection(asked, scope, k)
+            if selection.is_open:
+                self._choose(selection)
+            for position, distance in selection.chosen.items():
+                entry = selection.pool.entries[position]
+                chosen.append(ScoredExample(self.shown(entry.example()), distance, entry.id))
         return chosen
 
     def warm_up(self) -> None:
         """Load the encoder, the pool and its index now, so that no request waits for them."""
-        self.select_with_scores("Which examples are nearest to this question?", k=self.k or 1)
+        question = self._read("Which examples are nearest to this question?")
+        self.layout()
+        selection = self._selection(question, Scope([], None), 1)
+        # The tenants are read now too.
+        selection.pool.matching(Scope([self.filter], self.tenant_key).condition)
+        if selection.is_open:
+            self._choose(selection)
 
     def encode_questions(
-        self, questions: Sequence[str | Mapping[str, Any]]
-    ) -> list[EncodedQuestion]:
+        self, questions: Sequence[str | Mapping[str, Any] | Question]
+    ) -> list[Question]:
         """Encode questions together, which is quicker than one by one, for `select_with_scores`."""
-        texts = [self._text(question) for question in questions]
-        if not self._depends_on_question():
-            return [EncodedQuestion(text) for text in texts]
-        return list(map(EncodedQuestion, texts, self._encode(texts)))
+        asked = [*map(self._read, questions)]
+        texts = [each.text for question in asked for each in question.readings]
+        if not self._ranks:
+            return asked
+        vectors = dict(zip(texts, self.store.encoding.questions(texts), strict=True))
+        return [
+            Question(text, [each._replace(vectors=vectors[each.text]) for each in readings])
+            for text, readings in asked
+        ]
 
-    @abstractmethod
-    def _picks(self, pool: Pool, request: Request, allowed: Mask) -> Picks:
-        """Yield allowed positions, best first."""
+    def layout(self, *, as_shown: bool = False) -> Layout:
+        """Return which keys of the pool hold what, or of the examples as they are returned."""
+        inputs, outputs = self.input_keys or (), getattr(self, "output_keys", None) or ()
+        kept = self.example_keys or () if as_shown else ()
+        return self._sample().layout(tuple(inputs), tuple(outputs), tuple(kept))
 
-    def _prepare(self) -> None:
-        """Do for a new pool what its first selection should not have to."""
-        self.store.backend.frechet_pool()
-
-    def _search(self, request: Request) -> tuple[Pool, Picker]:
-        """Return the examples to choose from, and the way to choose."""
-        return self.store.backend.frechet_pool(), self._picks
-
-    def _checked_shortlist(self, size: int | None) -> int | None:
-        if size is None:
-            return None
-        self._chroma()
-        return whole_number(size, "shortlist", 1)
-
-    def _chroma(self) -> ChromaBackend:
-        if not isinstance(self.store.backend, ChromaBackend):
-            raise ValueError("shortlist= uses Chroma's index. Pass store=ChromaExampleStore(...).")
-        return self.store.backend
-
-    def _encode(self, texts: Sequence[str]) -> Sequence[Any]:
-        return fit_texts(self.store.encoder, texts)
-
-    def _select(self, request: Request) -> list[ScoredExample]:
-        pool, picker = self._search(request)
-        allowed = pool.matching(request.condition)
-        is_empty = bool(pool.entries) and not allowed.any()
-        for problem in mismatches(request.condition, pool.column, of_names=is_empty):
-            effect = "lets no example pass" if is_empty else "may not do what you mean"
-            warnings.warn(f"The filter {effect}. {problem}", stacklevel=3)
-        if self.exclude_question:
-            allowed[pool.asking(request.question.text)] = False
-        budget, costs = self.max_tokens or 0, self._costs(pool)
-        allowed &= costs <= budget
-        chosen: list[ScoredExample] = []
-        if not allowed.any():
-            return chosen
-        picks = picker(pool, request, allowed)
-        with suppress(StopIteration):
-            while len(chosen) < request.k and allowed.any():
-                position, distance = picks.send(allowed) if chosen else next(picks)
-                shown = self._shown(pool, position)
-                chosen.append(ScoredExample(shown, distance, pool.entries[position].id))
-                budget -= int(costs[position])
-                allowed = allowed & (costs <= budget)
-                allowed[position] = False
-        return chosen
-
-    def _text(self, question: str | Mapping[str, Any]) -> str:
-        if isinstance(question, str):
-            return checked_question(question)
-        if not isinstance(question, Mapping):
-            raise TypeError(f"The question is {question!r:.60}. Give a string or a dict.")
-        if not (self.exclude_question or self._depends_on_question()):
-            return ""
-        rows = [entry.example() for entry in self.store.backend.first()]
-        return Layout.of(rows, self.input_keys).question(question)
-
-    def _depends_on_question(self) -> bool:
-        return True
-
-    def _shown(self, pool: Pool, position: int) -> dict[str, Any]:
-        example = pool.entries[position].example()
+    def shown(self, example: dict[str, Any]) -> dict[str, Any]:
+        """Return as much of an example as `example_keys` lets through."""
         if self.example_keys is None:
             return example
         if not any(key in example for key in self.example_keys):
@@ -269,18 +281,115 @@ class StoreSelector(BaseExampleSelector):
             )
         return {key: example[key] for key in self.example_keys if key in example}
 
-    def _costs(self, pool: Pool) -> NDArray[np.integer[Any]]:
-        if self.max_tokens is None:
-            return np.zeros(len(pool.entries), dtype=np.int8)
+    def _scope(self, filter: Filter | None) -> Scope:
+        return Scope([self.filter, filter, *call_filters()], self.tenant_key)
 
+    def _read(self, question: str | Mapping[str, Any] | Question) -> Question:
+        if isinstance(question, Question):
+            return question
+        if isinstance(question, str):
+            text, earlier = checked_question(question), []
+        elif not isinstance(question, Mapping):
+            raise TypeError(f"The question is {question!r:.60}. Give a string or a dict.")
+        elif self.exclude_question or self._depends_on_question():
+            text = self.layout().question(question)
+            earlier = earlier_turns(question, text)
+        else:
+            text, earlier = "", []
+        if not self._ranks:
+            return Question(text, [Reading(text)])
+        return Question.of(text, earlier, self._sample().usual_length, self._long_question)
+
+    def _selection(self, question: Question, scope: Scope, k: int) -> Selection:
+        """Begin a selection by the reading of the question that the pool knows best."""
+        if not question.readings[0].vectors.size:
+            [question] = self.encode_questions([question])
+        selections = [self._candidates(reading, scope, k) for reading in question.readings]
+        best = selections[0]
+        if selections[1:] and not best.allowed[best.pool.asking(question.text)].any():
+            best = max(selections, key=_familiarity)
+        if self.exclude_question:
+            best.allowed[best.pool.asking(question.text)] = False
+        return best
+
+    def _candidates(self, reading: Reading, scope: Scope, k: int) -> Selection:
+        pool = self._shortlist(reading, scope, k) or self._pool()
+        allowed = scope.allowed(pool.column, len(pool.entries))
+        selection = Selection(reading, pool, scope, allowed, k, self.layout)
+        if self.max_tokens is not None:
+            selection.costs, selection.budget = self._costs(pool), self.max_tokens
+            allowed &= selection.costs <= selection.budget
+        return selection
+
+    def _costs(self, pool: Pool) -> NDArray[np.int64]:
         def count_all() -> NDArray[np.int64]:
-            shown = (self._shown(pool, position).values() for position in range(len(pool.entries)))
+            shown = (self.shown(entry.example()).values() for entry in pool.entries)
             counts = [self.count_tokens("\n".join(map(value_text, values))) for values in shown]
             return np.array(counts, dtype=np.int64)
 
         # The counter is kept beside the counts, so that its id cannot pass to another.
-        key = ("costs", id(self.count_tokens), json.dumps(self.example_keys))
+        key = ("costs", id(self.count_tokens), *(self.example_keys or ()))
         return pool.derived(key, lambda: (count_all(), self.count_tokens))[0]
+
+    def _limit_cosines(self, selection: Selection) -> None:
+        if self.max_distance is not None:
+            selection.allowed &= 1 - selection.cosines.astype(float) <= self.max_distance
+
+    def _checked_shortlist(self, size: int | None) -> int | None:
+        if size is not None and not isinstance(self.store, ChromaExampleStore):
+            raise ValueError("shortlist= uses Chroma's index. Pass store=ChromaExampleStore(...).")
+        return None if size is None else whole_number(size, "shortlist", 1)
+
+    # What each selector decides.
+
+    @abstractmethod
+    def _choose(self, selection: Selection) -> None:
+        """Take examples, best first, while the selection is open."""
+
+    def _pool(self) -> Pool:
+        """Return the whole pool, with the indexes that `_choose` reads."""
+        return self.store.pool(means=True)
+
+    def _shortlist(self, reading: Reading, scope: Scope, k: int) -> Pool | None:
+        """Return the candidates from Chroma's index, if the pool is not to be held."""
+        return None
+
+    def _sample(self) -> Pool:
+        return self.store.sample() if getattr(self, "shortlist", None) else self.store.pool()
+
+    def _prepare(self) -> None:
+        """Do for a new pool what its first selection should not have to."""
+        self._pool()
+
+    def _depends_on_question(self) -> bool:
+        return True
+
+
+@contextmanager
+def traced_selection(
+    selector: object, inputs: dict[str, Any], config: RunnableConfig
+) -> Iterator[list[ScoredExample]]:
+    """Yield a list for the selected examples, which become the output of a child run."""
+    chosen: list[ScoredExample] = []
+    callbacks = config.get("callbacks")
+    if not getattr(callbacks, "handlers", callbacks):
+        yield chosen
+        return
+    manager = get_callback_manager_for_config(config)
+    manager.add_tags([SELECTION_TAG], inherit=False)
+    run = manager.on_chain_start(None, inputs, name=type(selector).__name__)
+    try:
+        yield chosen
+    except BaseException as error:
+        run.on_chain_error(error)
+        raise
+    shown = [{"id": e.id, "distance": e.distance, "example": e.example} for e in chosen]
+    run.on_chain_end({"examples": shown})
+
+
+def _familiarity(selection: Selection) -> float:
+    nearest = selection.cosines.max(initial=-1, where=selection.allowed)
+    return float(nearest) + selection.reading.preference
 
 
 def _escaped(value: Any) -> Any:

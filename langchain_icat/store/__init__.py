@@ -1,1 +1,1 @@
-"""Where examples are kept: in memory, or in Chroma with a cache of their Gaussians."""
+"""Where examples are kept: in memory, with Chroma beneath or not."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_icat.examples.fields import value_at
+from langchain_icat.examples.values import plain, value_at
 
 Filter = Mapping[str, Any]
 
@@ -57,7 +57,7 @@ class Column(NamedTuple):
     def of(cls, examples: Iterable[Mapping[str, Any]], field: str) -> "Column":
         """Read a field, which may be a dotted path."""
         distinct: dict[str, tuple[int, Any]] = {}
-        values = (value_at(example, field) for example in examples)
+        values = (plain(value_at(example, field)) for example in examples)
         places = [distinct.setdefault(repr(v), (len(distinct), v))[0] for v in values]
         return cls([value for _, value in distinct.values()], np.array(places, dtype=np.int64))
 
@@ -79,17 +79,19 @@ def parse_filter(written: Filter | None) -> Group:
         elif key.startswith("$"):
             raise ValueError(f"The filter starts with {key!r}. Start with a field, $and or $or.")
         else:
-            parts.append(Comparison(key, "$eq", value))
+            parts.append(_comparison(key, "$eq", value))
     return Group("$and", parts)
 
 
 def _comparison(field: str, name: str, operand: Any) -> Comparison:
     if name not in _TESTS:
         raise ValueError(f"The filter on {field!r} uses {name!r}. Use one of {', '.join(_TESTS)}.")
+    # A UUID or a date is compared as the examples hold it.
+    operand = plain(operand)
     if name in ("$in", "$nin"):
-        if not isinstance(operand, list | tuple | set):
+        if not isinstance(operand, list):
             raise ValueError(f"{name} on {field!r} takes a list, not {operand!r}.")
-        operand = list(operand)
+        operand = list(map(plain, operand))
     elif name not in ("$eq", "$ne") and not isinstance(operand, str | int | float):
         raise ValueError(f"{name} on {field!r} takes a number or a string, not {operand!r}.")
     return Comparison(field, name, operand)

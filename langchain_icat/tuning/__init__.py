@@ -1,4 +1,1 @@
-"""Learn from a pool which examples suit a question: those whose output has the form it needs.
-
-`learning.tune` returns a `result.Tuning`. Using one needs only NumPy.
-"""
+"""Learn from a pool which outputs a question is likely to need, and choose examples by that."""

@@ -1,73 +1,170 @@
-"""Fit the tuned space in closed form: a ridge regression from inputs to the forms of outputs."""
+"""Kernel ridge regression from inputs to numbers, with each example's prediction when left out.
+
+The kernel is linear in a text's terms and in its standardised moments. For labels it adds a
+Gaussian kernel of the mean vectors. With A = (K + λI)⁻¹ and α = A·Y, leaving out a group G of
+examples predicts Y_G − (A_GG)⁻¹·α_G for them, so one inverse stands in for any number of folds.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
-from langchain_icat.tuning.forms import Forms
-from langchain_icat.tuning.reading import Reading
-from langchain_icat.tuning.space import Inputs, LinearMap, Space
-from langchain_icat.tuning.sparse_rows import inner_products, stacked
-from langchain_icat.tuning.terms import Floats, Vocabulary, shared_terms, unit
+from langchain_icat.tuning.features import (
+    Floats,
+    Positions,
+    Sparse,
+    Vocabulary,
+    input_terms,
+    input_views,
+    unit,
+)
 
-_FORM_AXES = 160
-_RIDGE = 0.8
-
-
-def fit_space(
-    readings: Sequence[Reading], outputs: Sequence[Sequence[str]], seed: int = 0
-) -> Space:
-    """Fit the readings of some inputs to the form terms of their outputs."""
-    forms = Forms.of(outputs)
-    rows = stacked(map(forms.row, outputs), len(forms.vocabulary))
-    centre = rows.mean(axis=0)
-    describe = LinearMap.centred(_principal_axes(rows, centre, seed), centre)
-    targets = unit(rows @ describe.matrix + describe.offset)
-
-    inputs = _standardised(readings)
-    dense = np.array([inputs.dense(reading) for reading in readings])
-    sparse = stacked(map(inputs.sparse, readings), len(inputs.vocabulary))
-    products = inner_products(sparse)
-    products += dense @ dense.T
-    duals = _ridge(products, targets)
-    predict = LinearMap.centred(
-        np.concatenate([dense.T @ duals, sparse.T @ duals]),
-        np.concatenate([dense.mean(axis=0), sparse.mean(axis=0)]),
-        targets.mean(axis=0),
-    )
-    common_meaning = np.mean([reading.meaning for reading in readings], axis=0)
-    return Space(inputs, forms, predict, describe, common_meaning)
+_RIDGE = 0.15
+_CONSTANT = 0.3
+_GAUSSIAN_WEIGHT = 2.5
+_GAUSSIAN_RATE = 1.75
+_ROWS_AT_ONCE = 500
 
 
-def _standardised(readings: Sequence[Reading]) -> Inputs:
-    moments = np.array([reading.moments for reading in readings])
-    spread = moments.std(axis=0)
+class Inputs(NamedTuple):
+    """Texts as the encoder has read them.
+
+    Attributes:
+        means: Shape (n, d), at unit length.
+        moments: Shape (n, 2, layers × d), or `None` where the means stand in for them.
+    """
+
+    texts: Sequence[str]
+    means: Floats
+    moments: Floats | None = None
+
+    def blocks(self) -> Floats:
+        """Return the dense features before they are standardised."""
+        return self.means[:, None] if self.moments is None else self.moments
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A fitted regression to t numbers.
+
+    Attributes:
+        centre: The mean of each dense feature, and `scale` its deviation.
+        dense: Shape (t, dense features).
+        sparse: Shape (terms, t).
+        anchors: The mean vectors that the Gaussian kernel compares with, if there is one.
+        duals: Shape (t, anchors).
+        rate: How quickly that kernel falls with the cosine distance.
+    """
+
+    vocabulary: Vocabulary
+    centre: Floats
+    scale: Floats
+    dense: Floats
+    sparse: Floats
+    offset: Floats
+    anchors: Floats
+    duals: Floats
+    rate: float
+
+    @property
+    def reads_moments(self) -> bool:
+        """Whether it needs more of a text than its mean vector."""
+        return len(self.centre) > 1
+
+    def predict(self, text: str, mean: Floats, moments: Floats | None) -> Floats:
+        """Return the t numbers for one input."""
+        blocks = moments if self.reads_moments else mean[None]
+        if blocks is None or blocks.shape != self.centre.shape:
+            raise ValueError(
+                "The encoder's vectors are not of the shape that the tuning was made with. Use "
+                "the store's own encoder, or add its examples to a new store."
+            )
+        terms = self.vocabulary.matrix([input_terms(text, spelling=bool(len(self.anchors)))])
+        near = np.exp(self.rate * (np.vecdot(self.anchors, mean) - 1))
+        # Unlike `@`, these wake no BLAS threads, which would spin against the encoder's.
+        return np.asarray(
+            self.offset
+            + np.vecdot(self.dense, unit((blocks - self.centre) / self.scale).ravel())
+            + np.einsum("i,ij->j", terms.values, self.sparse[terms.columns])
+            + np.vecdot(self.duals, near)
+        )
+
+
+def fit(
+    inputs: Inputs, targets: Floats, groups: Positions, label_share: float, spread: float
+) -> tuple[Regression, Floats, Floats]:
+    """Fit inputs to (n, t) targets.
+
+    Args:
+        inputs: The n inputs.
+        targets: What to predict.
+        groups: Examples with the same number are left out together.
+        label_share: From 0 to 1, how far the kernel is to suit labels and not forms.
+        spread: The usual cosine distance between two inputs.
+
+    Returns:
+        The regression, the left-out predictions, and the norm √(yᵀAy) of each column's function.
+    """
+    from scipy.linalg import lapack
+
+    terms = [input_terms(text, spelling=label_share > 0) for text in inputs.texts]
+    vocabulary = Vocabulary.of(terms, input_views(label_share))
+    sparse = as_matrix(vocabulary.matrix(terms), len(terms), len(vocabulary.terms))
+    blocks = inputs.blocks()
+    centre, scale = blocks.mean(axis=0), blocks.std(axis=0)
     # Layer normalisation leaves a dimension that hardly varies, which must not be blown up.
-    spread += 0.01 * spread.mean() + 1e-12
-    vocabulary = Vocabulary(shared_terms(reading.terms for reading in readings))
-    return Inputs(vocabulary, moments.mean(axis=0), spread)
+    scale += 0.01 * scale.mean() + 1e-4
+    dense = unit((blocks - centre) / scale).reshape(len(blocks), -1)
+    anchors = inputs.means if label_share else inputs.means[:0]
+    height, rate = _GAUSSIAN_WEIGHT * label_share, _GAUSSIAN_RATE / spread
+
+    kernel = _linear_kernel(dense, sparse)
+    for start in range(0, len(anchors), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        kernel[rows] += height * np.exp(rate * np.minimum(anchors[rows] @ anchors.T - 1, 0))
+    kernel += _CONSTANT
+    kernel[np.diag_indices_from(kernel)] += _RIDGE
+    # In place, as the kernel is most of the memory. A = Rᵀ·R, with R the inverse Cholesky factor.
+    factor, _ = lapack.spotrf(kernel.T, lower=True, overwrite_a=True)
+    root, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
+    whitened = root @ targets
+    duals = root.T @ whitened
+
+    left_out = targets - duals / np.einsum("ij,ij->j", root, root)[:, None]
+    for group in np.flatnonzero(np.bincount(groups) > 1):
+        members = np.flatnonzero(groups == group)
+        block = root[:, members].T @ root[:, members]
+        left_out[members] = targets[members] - np.linalg.solve(block, duals[members])
+    regression = Regression(
+        vocabulary,
+        centre,
+        scale,
+        dense=duals.T @ dense,
+        sparse=sparse.T @ duals,
+        offset=_CONSTANT * duals.sum(axis=0),
+        anchors=anchors,
+        duals=np.ascontiguousarray(height * duals[: len(anchors)].T),
+        rate=rate,
+    )
+    return regression, left_out, np.linalg.norm(whitened, axis=0)
 
 
-def _principal_axes(rows: Any, centre: Floats, seed: int) -> Floats:
-    """Return orthonormal columns that span the main axes, by randomised subspace iteration."""
-    shape = (rows.shape[1], min(_FORM_AXES, *rows.shape))
-    axes = np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
-    for _ in range(3):
-        scores = rows @ axes - centre @ axes
-        axes = np.linalg.qr(rows.T @ scores).Q
-    # Labels have fewer axes than were sought, and the rest would only take room.
-    scores = (rows @ axes - centre @ axes).astype(np.float64)
-    variances, rotation = np.linalg.eigh(scores.T @ scores / len(scores))
-    return np.asarray(axes @ rotation[:, variances > 1e-7], dtype=np.float32)
+def as_matrix(cells: Sparse, rows: int, columns: int) -> Any:
+    """Return the cells as one of SciPy's sparse arrays."""
+    from scipy.sparse import csr_array
+
+    return csr_array((cells.values, (cells.rows, cells.columns)), (rows, columns))
 
 
-def _ridge(products: Floats, targets: Floats) -> Floats:
-    """Return each example's weight in the regression. The inner products are overwritten."""
-    means = products.mean(axis=0)
-    products -= means
-    products -= (means - means.mean())[:, None]
-    products[np.diag_indices_from(products)] += _RIDGE
-    factor = cho_factor(products.T, overwrite_a=True, check_finite=False)
-    return np.asarray(cho_solve(factor, targets - targets.mean(axis=0), check_finite=False))
+def _linear_kernel(dense: Floats, sparse: Any) -> Floats:
+    # Common terms are multiplied densely, which is far quicker.
+    is_common = np.bincount(sparse.indices, minlength=sparse.shape[1]) > sparse.shape[0] / 40
+    dense, rare = np.hstack([dense, sparse[:, is_common].toarray()]), sparse[:, ~is_common]
+    kernel: Floats = dense @ dense.T
+    transposed = rare.T.tocsr()
+    for start in range(0, len(kernel), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        kernel[rows] += (rare[rows] @ transposed).toarray()
+    return kernel

@@ -1,69 +1,78 @@
-"""How the ways of selecting compare on examples held out of a pool."""
+"""How the tuned selector compares with KNN on examples held out of a pool."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, NamedTuple
 
-Method = Literal["tuned", "ftd", "knn", "bm25"]
-NAMES: dict[Method, str] = {"tuned": "Tuned", "ftd": "FTD", "knn": "KNN", "bm25": "BM25"}
+Method = Literal["tuned", "knn"]
+_NAMES = {"tuned": "Tuned", "knn": "KNN"}
 
 
 class Score(NamedTuple):
-    """A mean over the held-out examples, with its 95% interval."""
+    """In per cent, how often the first of six examples is right, and how often any is."""
 
-    mean: float
-    low: float
-    high: float
+    first: float
+    any: float
 
 
 @dataclass(frozen=True, repr=False)
 class TuningReport:
-    """Tuned selection against FTD, KNN and BM25. Print it for a table.
+    """The tuned selector against KNN, on examples held out of a pool. Print it for a table.
 
     Attributes:
-        winner: The method that selects: `"tuned"`, `"ftd"`, `"knn"` or `"bm25"`.
+        winner: What selects: `"tuned"`, or `"knn"` where the pool taught nothing.
         reason: Why, in a sentence.
-        scores: For each method, how alike a held-out example's output is to those of the six
-            examples selected for it: 0 is chance and 100 the same form. Empty if the pool gave
-            nothing to compare.
-        examples: The size of the pool.
-        held_out: The number of examples that the scores average.
+        scores: Each method's score. Empty if the pool gave nothing to compare.
+        rare_scores: The same for rare labels alone, if there are any.
+        held_out: The number of examples that `scores` averages, and `rare_held_out` the other.
+        examples: The size of the pool that was tuned on.
+        pool: A digest of that pool's examples.
+        added: How many examples have come since. The scores say nothing of them.
+        deleted: How many have gone since.
     """
 
     winner: Method
     reason: str
     scores: dict[Method, Score]
-    examples: int
-    held_out: int
+    rare_scores: dict[Method, Score]
+    held_out: int = 0
+    rare_held_out: int = 0
+    examples: int = 0
+    pool: str = ""
+    added: int = 0
+    deleted: int = 0
+
+    @property
+    def changed(self) -> bool:
+        """Whether the pool has changed since it was tuned on."""
+        return bool(self.added or self.deleted)
 
     def __repr__(self) -> str:
-        if not self.scores:
-            return self.reason
-        rows = [
-            f"{NAMES[method]:<8}{mean:>6.1f}  {low:>5.1f} to {high:>5.1f}"
-            + ("  <- in use" if method == self.winner else "")
-            for method, (mean, low, high) in self.scores.items()
-        ]
-        return "\n".join(
-            [
-                f"{self.held_out:,} examples were held out in turn, from a pool of "
-                f"{self.examples:,}.",
-                "The score is how alike their outputs are to those of the examples selected for",
-                "them: 0 is chance, and 100 the same form.",
-                "",
-                f"{'Method':<8}{'Score':>6}  {'95% interval':>14}",
-                *rows,
-                "",
-                self.reason,
-            ]
-        )
+        lines = [f"Tuned on pool {self.pool}, of {self.examples:,} examples."] * bool(self.pool)
+        if self.pool and self.changed:
+            lines.append(
+                f"The pool has changed since: {self.added:,} added and {self.deleted:,} deleted. "
+                "This report describes the old pool. Call tune() again."
+            )
+        tables = {
+            f"{self.held_out:,} held out": self.scores,
+            f"{self.rare_held_out:,} of rare labels": self.rare_scores,
+        }
+        for title, scores in tables.items():
+            lines += ["", f"{title:<20}First is right  Any of six is"] * bool(scores)
+            lines += [f"{_NAMES[m]:<20}{s.first:>13.1f}%{s.any:>14.1f}%" for m, s in scores.items()]
+        return "\n".join([*lines, "", self.reason]).strip()
 
     def as_dict(self) -> dict[str, Any]:
         """Return the report in a form that JSON takes."""
-        scores = {method: score._asdict() for method, score in self.scores.items()}
-        return {**vars(self), "scores": scores}
+        fields = {**asdict(self), "changed": self.changed}
+        for name in ("scores", "rare_scores"):
+            fields[name] = {method: score._asdict() for method, score in fields[name].items()}
+        return fields
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "TuningReport":
         """Undo `as_dict`."""
-        scores = {method: Score(**score) for method, score in fields["scores"].items()}
-        return cls(**{**fields, "scores": scores})
+        own = {name: value for name, value in fields.items() if name != "changed"}
+        for name in ("scores", "rare_scores"):
+            own[name] = {method: Score(**score) for method, score in own[name].items()}
+        return cls(**own)

@@ -1,0 +1,110 @@
+"""Which examples a call may see: those that pass its filters, within the tenants that it names."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+from langchain_core.runnables import RunnableConfig, ensure_config
+from numpy.typing import NDArray
+
+from langchain_icat.store.filters import (
+    Column,
+    Comparison,
+    Filter,
+    Group,
+    comparisons,
+    mismatches,
+    parse_filter,
+    passing,
+)
+
+TENANT_KEY = "tenant"
+# A table's empty cell names no tenant either.
+_NO_TENANT = (None, "")
+
+
+def call_filters() -> list[Filter]:
+    """Return the filters of the call in progress: its config's, and its agent's context's."""
+    filters = [ensure_config()["configurable"].get("filter")]
+    if runtime := sys.modules.get("langgraph.runtime"):
+        # Outside a graph there is no context.
+        with suppress(RuntimeError, AttributeError, KeyError):
+            context = runtime.get_runtime().context
+            filters.append(context["filter"] if isinstance(context, Mapping) else context.filter)
+    return [each for each in filters if each is not None and each != {}]
+
+
+def within_callers_filter(config: RunnableConfig | None) -> RunnableConfig:
+    """Return a call's config, with the filters of the call around it too.
+
+    LangChain drops the outer `configurable` as soon as an inner call has one of its own.
+    """
+    outer, config = call_filters(), ensure_config(config)
+    inner = config["configurable"].get("filter")
+    if filters := outer if not inner or inner in outer else [*outer, inner]:
+        config["configurable"]["filter"] = {"$and": filters} if filters[1:] else filters[0]
+    return config
+
+
+class Scope:
+    """Filters that must all hold, and the boundary between tenants.
+
+    The tenant is under `tenant_key`, at the top of an example or in its `metadata`. A filter on
+    either place finds both, and names a tenant by a plain value, `$eq` or `$in`.
+
+    Attributes:
+        condition: All of that as one filter.
+    """
+
+    def __init__(self, filters: Iterable[Filter | None], tenant_key: str | None) -> None:
+        self.filters = [each for each in filters if each is not None and each != {}]
+        self._written = Group("$and", [parse_filter(each) for each in self.filters])
+        key = (tenant_key or "").removeprefix("metadata.")
+        self._fields = (key, f"metadata.{key}") if key else ()
+        self._named = [
+            value
+            for field, operator, operand in comparisons(self._written)
+            if field in self._fields and operator in ("$eq", "$in")
+            for value in (operand if operator == "$in" else [operand])
+            if value not in _NO_TENANT
+        ]
+        visible = [*self._named, *_NO_TENANT]
+        self._boundary = Group("$and", [Comparison(f, "$in", visible) for f in self._fields])
+        self.condition = Group("$and", [self._in_either_place(self._written), self._boundary])
+
+    def allowed(self, column: Callable[[str], Column], size: int, *, is_whole: bool = True) -> NDArray[np.bool_]:
+        """Return which of `size` examples the call may see, given each field's values.
+
+        Unless they are a `whole` pool, it is no surprise that they lack a filter's field.
+        """
+        allowed = passing(self.condition, column, size)
+        is_empty = bool(size) and not allowed.any()
+        if is_empty and not self._named and not passing(self._boundary, column, size).any():
+            named = f"{{{self._fields[0]!r}: ...}}"
+            raise ValueError(
+                f"The examples belong to tenants, and this call names none. Pass "
+                f"config={{'configurable': {{'filter': {named}}}}} to invoke, or filter={named} "
+                "to the selector. To select across tenants, give the selector tenant_key=None."
+            )
+        columns = partial(self._column, column)
+        for problem in mismatches(self._written, columns, of_names=is_empty and is_whole):
+            effect = "lets no example pass" if is_empty else "may not do what you mean"
+            warnings.warn(f"The filter {effect}. {problem}", stacklevel=4)
+        return allowed
+
+    def _column(self, column: Callable[[str], Column], field: str) -> Column:
+        found = map(column, self._fields if field in self._fields else [field])
+        return max(found, key=lambda each: each.values != [None])
+
+    def _in_either_place(self, condition: Comparison | Group) -> Comparison | Group:
+        if isinstance(condition, Group):
+            return Group(condition.operator, [*map(self._in_either_place, condition.parts)])
+        if condition.field not in self._fields:
+            return condition
+        # The place that is empty must not decide.
+        passes_empty = passing(condition, partial(Column.of, [{}]), 1).all()
+        parts = [condition._replace(field=field) for field in self._fields]
+        return Group("$and" if passes_empty else "$or", parts)

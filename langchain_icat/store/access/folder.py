@@ -1,3 +1,0 @@
-"""FORWARDER"""
-
-from langchain_icat.store.folder import open_folder as open_folder

@@ -1,0 +1,127 @@
+"""Keep a store's tuning in Chroma, in a collection beside the pool's own.
+
+Chroma has no transactions. So each tuning gets a name that sorts after all before it, and one last
+write marks it whole. The highest whole tuning is in use, and only those below it are removed. A
+kill or a rival tuner therefore harms none in use.
+"""
+
+import base64
+import json
+import secrets
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from langchain_icat.store.collection import ROW_BYTES, from_parts, in_parts
+from langchain_icat.store.connection import Connection, MissingCollectionError
+from langchain_icat.tuning.model import Tuning
+
+FORMAT = 2
+_PARTS_AT_ONCE = 64
+
+
+class TuningSettings(NamedTuple):
+    """All that decides a tuning, beside the store's own settings. `pool` is a digest of the ids."""
+
+    pool: str
+    output_keys: list[str] | None
+    seed: int
+
+
+class SavedTuning(NamedTuple):
+    """A tuning, or `None` if it is damaged or of format 1, and its name in Chroma."""
+
+    tuning: Tuning | None
+    settings: TuningSettings
+    name: str = ""
+
+
+class Tunings:
+    """The tunings of one collection."""
+
+    def __init__(self, chroma: Connection) -> None:
+        self._chroma = chroma
+
+    def current(self, known: SavedTuning | None) -> SavedTuning | None:
+        """Return the tuning in use, which is not read again if it is the `known` one."""
+        records = self._records()
+        if not (name := _highest_whole(records)):
+            return None
+        if known and known.name == name:
+            return known
+        saved = self._read(name, records[name])
+        # It may have been replaced while it was read.
+        is_replaced = saved.tuning is None and _highest_whole(self._records()) != name
+        return self.current(known) if is_replaced else saved
+
+    def put(self, tuning: Tuning, settings: TuningSettings) -> SavedTuning:
+        """Write a tuning and return the one in use. Of two at once, the one begun later wins."""
+        with self._chroma.client("create a tuning for", writes=True) as client:
+            client.get_or_create_collection(self._catalogue, embedding_function=None)
+        number = int(max(self._records(), default="0").partition("-")[0]) + 1
+        name = f"{number:08}-{secrets.token_hex(4)}"
+        text = base64.b64encode(tuning.to_bytes()).decode()
+        parts = [
+            (f"{name}/{n}", {"of": name, **in_parts(text[start : start + ROW_BYTES])})
+            for n, start in enumerate(range(0, len(text), ROW_BYTES))
+        ]
+        record = {"format": FORMAT, "parts": len(parts), **in_parts(json.dumps(settings._asdict()))}
+        self._write({name: {**record, "whole": False}})
+        for start in range(0, len(parts), _PARTS_AT_ONCE):
+            self._write(dict(parts[start : start + _PARTS_AT_ONCE]))
+        self._write({name: {**record, "whole": True}})
+        self.tidy()
+        written = SavedTuning(tuning, settings, name)
+        return self.current(written) or written
+
+    def tidy(self) -> None:
+        """Remove the tunings that a later one has replaced, whole or not."""
+        records = self._records()
+        for name in (name for name in records if name < _highest_whole(records)):
+            # Format 1 kept a collection of vectors.
+            self._chroma.drop(f"{self._catalogue}-{name}")
+            with self._chroma.collection("tidy", writes=True, name=self._catalogue) as collection:
+                collection.delete(where={"of": name})
+                collection.delete([name])
+
+    @cached_property
+    def _catalogue(self) -> str:
+        # By id, so that a collection made anew under the same name inherits nothing.
+        with self._chroma.collection("read") as collection:
+            return f"icat-tuning-{collection.id.hex}"
+
+    def _records(self) -> dict[str, Any]:
+        catalogue = self._catalogue
+        try:
+            with self._chroma.collection("read", name=catalogue) as collection:
+                found = collection.get(where={"parts": {"$gt": 0}}, include=["metadatas"])
+        except MissingCollectionError:
+            return {}
+        return dict(zip(found["ids"], found["metadatas"], strict=True))
+
+    def _read(self, name: str, record: dict[str, Any]) -> SavedTuning:
+        if record.get("format", 1) > FORMAT:
+            raise ValueError(
+                f"The tuning of the {self._chroma.where} has format {record['format']}, and this "
+                f"version reads format {FORMAT}. Upgrade langchain-icat; the store is untouched."
+            )
+        recorded = json.loads(from_parts(record))
+        settings = TuningSettings(*map(recorded.get, TuningSettings._fields))
+        ids, parts = [f"{name}/{n}" for n in range(record["parts"])], {}
+        for start in range(0, len(ids), _PARTS_AT_ONCE):
+            with self._chroma.collection("read", name=self._catalogue) as collection:
+                found = collection.get(ids[start : start + _PARTS_AT_ONCE], include=["metadatas"])
+            parts.update(zip(found["ids"], found["metadatas"], strict=True))
+        try:
+            data = base64.b64decode("".join(from_parts(parts.get(each)) for each in ids))
+            return SavedTuning(Tuning.from_bytes(data), settings, name)
+        except ValueError:
+            return SavedTuning(None, settings, name)
+
+    def _write(self, rows: dict[str, dict[str, Any]]) -> None:
+        with self._chroma.collection("write to", writes=True, name=self._catalogue) as collection:
+            # Without a vector, Chroma would download a model to make one.
+            collection.upsert(list(rows), [[0.0]] * len(rows), list(rows.values()))
+
+
+def _highest_whole(records: dict[str, Any]) -> str:
+    return max((name for name, record in records.items() if record["whole"]), default="")

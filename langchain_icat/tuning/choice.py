@@ -1,0 +1,135 @@
+"""From a question's scores to chances, and from chances to examples.
+
+The examples take seats in the order of a plain cosine lookup. Where that lookup has an example of
+which tuning knows nothing, the example keeps its seat. Any other seat goes to the label or form
+with the highest chance, divided by 1 + 3 × the seats that it holds already. So a sure question
+gets one label, a doubtful one gets the rivals, and no kind of example is crowded out.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from langchain_icat.tuning.features import Floats, Mask, Positions, unit
+from langchain_icat.tuning.model import BY_COSINE, BY_FORM, Tuning
+
+_CROWDING = 3.0
+_FORM_CROWDING = 3.0
+_FORM_TEMPERATURE = 0.12
+_COSINE_WEIGHT = 0.1
+_FORM_CANDIDATES = 48
+_NEIGHBOURS = 20
+_AGREEMENT = 0.3
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What a tuning says of one question and some examples.
+
+    Attributes:
+        predicted: The regression's numbers for the question.
+        rows: Each example's row in the tuning, or -1.
+        places: Each example's place.
+        cosines: Each example's cosine with the question.
+    """
+
+    tuning: Tuning
+    predicted: Floats
+    rows: Positions
+    places: Positions
+    cosines: Floats
+
+    @cached_property
+    def labels(self) -> Floats:
+        """Each label's score."""
+        return self.predicted[self.tuning.forms.shape[1] :] / self.tuning.label_norms
+
+    def label_closeness(self, allowed: Mask) -> Floats:
+        """Return the closeness of each label's nearest allowed example, or -∞."""
+        members = np.flatnonzero(allowed & (self.places >= 0))
+        nearest = np.full(len(self.labels), -np.inf, dtype=np.float32)
+        np.maximum.at(nearest, self.places[members], self.cosines[members])
+        return self.tuning.calibration.closeness(nearest)
+
+    def label_logits(self, allowed: Mask) -> Floats:
+        """Return the logarithm of each label's chance, but for a constant."""
+        weights = self.tuning.calibration
+        closeness = self.label_closeness(allowed)
+        return weights.score_weight * self.labels + weights.closeness_weight * closeness
+
+    def seats(self, allowed: Mask) -> Iterator[int]:
+        """Yield positions, best first. The caller takes what it has used out of `allowed`."""
+        labels, forms = self._label_seats(allowed), self._form_seats(allowed)
+        # The lookup goes through the examples once, whichever of them are chosen.
+        for position in descending(self.cosines, allowed.copy()):
+            place = self.places[position]
+            if place != BY_COSINE:
+                position = next(forms if place == BY_FORM else labels, position)
+            if allowed[position]:
+                yield position
+
+    def _label_seats(self, allowed: Mask) -> Iterator[int]:
+        logits = self.label_logits(allowed)
+        held = np.zeros(len(logits))
+        while np.isfinite(logits).any():
+            label = np.argmax(logits - np.log1p(_CROWDING * held))
+            members = np.flatnonzero(allowed & (self.places == label))
+            if len(members):
+                held[label] += 1
+                yield int(members[self.cosines[members].argmax()])
+            else:
+                logits[label] = -np.inf
+
+    def _form_seats(self, allowed: Mask) -> Iterator[int]:
+        logits = self._form_logits(allowed & (self.places == BY_FORM))
+        while len(best := highest(logits, allowed & (self.places == BY_FORM), _FORM_CANDIDATES)):
+            forms, held = self.tuning.forms[self.rows[best]], np.zeros(len(best))
+            while (is_open := allowed[best]).any():
+                claims = logits[best] - np.log1p(_FORM_CROWDING * held)
+                chosen = np.argmax(np.where(is_open, claims, -np.inf))
+                held += np.maximum(np.vecdot(forms, forms[chosen]), 0) ** 4
+                yield int(best[chosen])
+
+    def _form_logits(self, members: Mask) -> Floats:
+        forms = self.tuning.forms
+        wanted = self.predicted[: forms.shape[1]]
+        scores = np.vecdot(forms, wanted)[self.rows] + _COSINE_WEIGHT * self.cosines
+        neighbours = highest(self.cosines, members, _NEIGHBOURS)
+        calibration = self.tuning.calibration
+        if (calibration.closeness(self.cosines[neighbours]) < calibration.unfamiliar).all():
+            # A question unlike the pool's may get a wild form. Its neighbours know better.
+            usual = unit(forms[self.rows[neighbours]].sum(axis=0))
+            if np.vecdot(unit(wanted), usual) < _AGREEMENT:
+                scores -= np.vecdot(forms, usual)[self.rows] < 0
+        return np.asarray(scores / _FORM_TEMPERATURE)
+
+
+def likeliest_ids(tuning: Tuning, predicted: Floats, count: int) -> list[str]:
+    """Return the examples of the likeliest forms, which a lookup by cosine may not find."""
+    scores = np.vecdot(tuning.forms, predicted[: tuning.forms.shape[1]])
+    return [each.decode() for each in tuning.ids[highest(scores, tuning.places == BY_FORM, count)]]
+
+
+def highest(scores: Floats, allowed: Mask, count: int) -> Positions:
+    """Return the `count` allowed positions of highest score, best first."""
+    positions = np.flatnonzero(allowed)
+    if len(positions) > count:
+        positions = np.sort(positions[np.argpartition(scores[positions], -count)[-count:]])
+    return positions[np.argsort(-scores[positions], kind="stable")]
+
+
+def descending(scores: Floats, unseen: Mask) -> Iterator[int]:
+    """Yield the marked positions from the highest score down, and unmark them."""
+    count = 16
+    while len(best := highest(scores, unseen, count)):
+        unseen[best] = False
+        yield from best.tolist()
+        count *= 4
+
+
+def softmax(logits: Floats) -> Floats:
+    """Return chances along the last axis. At least one logit must be finite."""
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
