@@ -15,9 +15,9 @@ from .prompts import create_few_shot_prompt as create_few_shot_prompt
 from .records import Decomposition as Decomposition
 from .records import ICATResult as ICATResult
 from .records import Step as Step
+from .selectors.fixed import FTDExampleSelector as FTDExampleSelector
 from .selectors.fixed import KNNExampleSelector as KNNExampleSelector
 from .selectors.fixed import MMRExampleSelector as MMRExampleSelector
-from .selectors.fixed import FTDExampleSelector as FTDExampleSelector
 from .selectors.fixed import RandomExampleSelector as RandomExampleSelector
 from .selectors.fixed import StaticExampleSelector as StaticExampleSelector
 from .selectors.tuned import TunedExampleSelector as TunedExampleSelector

@@ -63,7 +63,7 @@ class Scope:
         self.filters = [each for each in filters if each is not None and each != {}]
         self._written = Group("$and", [parse_filter(each) for each in self.filters])
         key = (tenant_key or "").removeprefix("metadata.")
-        self._fields = (key, f"metadata.{key}") if key else ()
+        self._fields = [key, f"metadata.{key}"] if key else []
         self._named = [
             value
             for field, operator, operand in comparisons(self._written)
@@ -75,7 +75,9 @@ class Scope:
         self._boundary = Group("$and", [Comparison(f, "$in", visible) for f in self._fields])
         self.condition = Group("$and", [self._in_either_place(self._written), self._boundary])
 
-    def allowed(self, column: Callable[[str], Column], size: int, *, is_whole: bool = True) -> NDArray[np.bool_]:
+    def allowed(
+        self, column: Callable[[str], Column], size: int, *, is_whole: bool = True
+    ) -> NDArray[np.bool_]:
         """Return which of `size` examples the call may see, given each field's values.
 
         Unless they are a `whole` pool, it is no surprise that they lack a filter's field.

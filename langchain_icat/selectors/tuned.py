@@ -143,7 +143,9 @@ class TunedExampleSelector(StoreSelector):
             return rows, np.append(tuning.places, BY_COSINE)[rows]
 
         rows, places = pool.derived(tuning, placed)
-        return Scores(tuning, _predicted(tuning, selection.reading), rows, places, selection.cosines)
+        return Scores(
+            tuning, _predicted(tuning, selection.reading), rows, places, selection.cosines
+        )
 
     def _warn_once(self) -> None:
         saved, problem = self.store.saved_tuning(cached=True), ""

@@ -164,7 +164,9 @@ class Collection:
         return np.array([*means.values()], dtype=np.float32)
 
     def _encoded(self, entries: Sequence[Entry]) -> dict[str, Vectors]:
-        batches = (self._encode([entry.text for entry in batch]) for batch in write_batches(entries))
+        batches = (
+            self._encode([entry.text for entry in batch]) for batch in write_batches(entries)
+        )
         return dict(zip((entry.id for entry in entries), chain(*batches), strict=True))
 
     def _replaced_ids(self) -> list[str]:
@@ -173,7 +175,9 @@ class Collection:
         return self._replaced(dict(zip(found["ids"], found["metadatas"], strict=True)))
 
     def _replaced(self, rows: Mapping[str, Metadata | None]) -> list[str]:
-        successors = {i: row["replaced_by"] for i, row in rows.items() if row and "replaced_by" in row}
+        successors = {
+            i: row["replaced_by"] for i, row in rows.items() if row and "replaced_by" in row
+        }
         written = self.known([*successors.values()])
         return [row_id for row_id, successor in successors.items() if successor in written]
 

@@ -212,7 +212,7 @@ class ExampleStore:
         return pool
 
     def saved_tuning(self, *, cached: bool = False) -> SavedTuning | None:
-        """Return the tuning. Unless a pool is held, Chroma is asked: each time, or if `cached` once."""
+        """Return the tuning. With no pool held Chroma is asked, but if `cached` only once."""
         if self._pool is None and not (cached and self._saved):
             self._saved = self._latest_tuning()
         return self._saved

@@ -106,7 +106,8 @@ class Tunings:
             )
         recorded = json.loads(from_parts(record))
         settings = TuningSettings(*map(recorded.get, TuningSettings._fields))
-        ids, parts = [f"{name}/{n}" for n in range(record["parts"])], {}
+        ids = [f"{name}/{n}" for n in range(record["parts"])]
+        parts: dict[str, Any] = {}
         for start in range(0, len(ids), _PARTS_AT_ONCE):
             with self._chroma.collection("read", name=self._catalogue) as collection:
                 found = collection.get(ids[start : start + _PARTS_AT_ONCE], include=["metadatas"])

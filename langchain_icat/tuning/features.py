@@ -38,7 +38,11 @@ class View(NamedTuple):
 def input_views(label_share: float) -> list[View]:
     """Return the views of `input_terms`. Rare words tell of a topic, common ones of a form."""
     form_share = 1 - label_share
-    return [View(1, label_share - 0.5 * form_share), View(form_share / 2, -0.5), View(label_share, 1)]
+    return [
+        View(1, label_share - 0.5 * form_share),
+        View(form_share / 2, -0.5),
+        View(label_share, 1),
+    ]
 
 
 def input_terms(text: str, *, spelling: bool) -> Terms:

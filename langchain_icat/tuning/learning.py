@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, product
@@ -39,6 +39,7 @@ _COPY = 0.95
 _PARAPHRASE = 0.75
 # The share of the way from chance to perfect that labels must be predicted, or else they are noise.
 _LEAST_SKILL = 0.15
+_CLOSED_SHARE = 0.9
 _LEAST_FORM_LEAD = 0.035
 _UNFAMILIAR_SHARE = 0.25
 
@@ -94,7 +95,8 @@ def learn(
     tuning = replace(
         tuning,
         forms=forms,
-        label_norms=norms[forms.shape[1] :] / np.median(norms[forms.shape[1] :] if labels.size else 1),
+        label_norms=norms[forms.shape[1] :]
+        / np.median(norms[forms.shape[1] :] if labels.size else 1),
         calibration=Calibration(pool.spread),
         regression=regression,
     )
@@ -144,7 +146,11 @@ class Sample:
     def has_label(self) -> Mask:
         """Whose output is a label."""
         labels = labels_among([self.cases[n].output for n in self.distinct])
-        return np.array([case.output in labels for case in self.cases])
+        is_label = np.array([case.output in labels for case in self.cases])
+        # After reasoning, an answer that happens to recur is no label. Nearly all must.
+        reasons = np.array([bool(case.reasoning) for case in self.cases])
+        is_closed = ((self.uses > 2) & reasons).sum() >= _CLOSED_SHARE * reasons.sum()
+        return np.asarray(is_label & (is_closed | ~reasons))
 
     @cached_property
     def has_form(self) -> Mask:
@@ -206,7 +212,10 @@ class Sample:
         axes = np.random.default_rng(self.seed).standard_normal(shape, dtype=np.float32)
         for _ in range(3):
             axes = np.linalg.qr(rows.T @ (rows @ axes - centre @ axes)).Q
-        forms, members = np.zeros((len(self.cases), shape[1]), np.float32), np.flatnonzero(self.has_form)
+        forms, members = (
+            np.zeros((len(self.cases), shape[1]), np.float32),
+            np.flatnonzero(self.has_form),
+        )
         for start in range(0, len(members), _ROWS_AT_ONCE):
             block = members[start : start + _ROWS_AT_ONCE].tolist()
             terms = [written[n] if n in written else self._form_terms(n) for n in block]
@@ -266,12 +275,16 @@ class _Trial:
         """Return the weights under which the held-out labels are likeliest."""
         usual = tuning.calibration
         nearest = np.array([each.cosines[each.allowed].max() for each in self._all])
-        usual = usual._replace(unfamiliar=float(np.quantile(usual.closeness(nearest), _UNFAMILIAR_SHARE)))
+        usual = usual._replace(
+            unfamiliar=float(np.quantile(usual.closeness(nearest), _UNFAMILIAR_SHARE))
+        )
         scores, closeness, right = [], [], []
         for each in self._all:
             own, label = each.scores(tuning), tuning.places[each.position]
             if label >= 0 and np.isfinite((near := own.label_closeness(each.allowed))[label]):
-                scores.append(own.labels), closeness.append(near), right.append(label)
+                scores.append(own.labels)
+                closeness.append(near)
+                right.append(label)
         if not right:
             return usual
         features, asked = np.array([scores, closeness]), np.arange(len(right))
@@ -284,7 +297,12 @@ class _Trial:
         steps = np.linspace(-1.5, 1.5, 21)
         score, mix = min(
             product(steps, steps[::4]),
-            key=lambda s: cost(usual.score_weight * np.exp(s[0]), usual.closeness_weight * np.exp(s[0] + s[1])) + _PRIOR * (s[0] ** 2 + s[1] ** 2),
+            key=lambda s: (
+                cost(
+                    usual.score_weight * np.exp(s[0]), usual.closeness_weight * np.exp(s[0] + s[1])
+                )
+                + _PRIOR * (s[0] ** 2 + s[1] ** 2)
+            ),
         )
         knn = min(steps, key=lambda s: cost(0, usual.knn_weight * np.exp(s)) + _PRIOR * s**2)
         return usual._replace(
@@ -313,7 +331,10 @@ class _Trial:
         right = tuning.places[[each.position for each in asked]]
         tuned = right == [e.scores(tuning).label_logits(e.allowed).argmax() for e in asked]
         labelled = tuning.places >= 0
-        knn = right == [tuning.places[highest(e.cosines, e.allowed & labelled, 1)].max(initial=-1) for e in asked]
+        knn = right == [
+            tuning.places[highest(e.cosines, e.allowed & labelled, 1)].max(initial=-1)
+            for e in asked
+        ]
         chance = np.square(np.bincount(right) / len(right)).sum()
         is_behind = tuned.sum() < knn.sum() - np.sqrt((tuned != knn).sum())
         return bool(tuned.mean() - chance >= _LEAST_SKILL * (1 - chance) and not is_behind)
@@ -321,11 +342,13 @@ class _Trial:
     def _predicts_forms(self, tuning: Tuning) -> bool:
         forms = tuning.forms
         leads = [
-            np.vecdot(forms[each.by_tuning(tuning)].mean(axis=0) - forms[each.by_knn()].mean(axis=0), forms[each.position])
+            np.vecdot(
+                forms[each.by_tuning(tuning)].mean(axis=0) - forms[each.by_knn()].mean(axis=0),
+                forms[each.position],
+            )
             for each in self._all
             if forms.size and tuning.places[each.position] == BY_FORM
         ]
-        DEBUG["lead"] = np.mean(leads) if leads else 0
         return len(leads) >= _FEWEST_ANCHORS and np.mean(leads) >= _LEAST_FORM_LEAD
 
     def report(self, tuning: Tuning) -> TuningReport:
@@ -362,9 +385,8 @@ class _Trial:
         if tuning.places[asked.position] != BY_FORM:
             return np.asarray(pool.outputs == pool.outputs[asked.position])
         likeness = tuning.forms @ tuning.forms[asked.position]
-        return np.asarray(likeness >= min(0.9, np.quantile(likeness[asked.allowed], 0.98)))
+        return np.asarray(likeness >= min(0.95, np.quantile(likeness[asked.allowed], 0.99)))
 
 
-DEBUG = {}
 _SLIP = 1e-4
 _PRIOR = 4.0

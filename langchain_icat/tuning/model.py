@@ -76,7 +76,9 @@ class Tuning:
         parts = {**vars(self), **(vars(self.regression) if self.regression else {})}
         parts |= vars(parts["vocabulary"]) if self.regression else {}
         arrays: dict[str, Any] = {
-            name: _halved(name, part) for name, part in parts.items() if isinstance(part, np.ndarray)
+            name: _halved(name, part)
+            for name, part in parts.items()
+            if isinstance(part, np.ndarray)
         }
         fields = [self.report.as_dict(), self.calibration, parts.get("rate")]
         np.savez(file := io.BytesIO(), fields=np.bytes_(json.dumps(fields)), **arrays)

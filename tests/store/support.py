@@ -10,7 +10,15 @@ from langchain_icat import ChromaExampleStore, FTDExampleSelector
 
 # Children fork from a server that has imported the slow libraries and never used them.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["chromadb", "langchain_icat.frechet.fit", __name__])
+PROCESSES.set_forkserver_preload(
+    [
+        "chromadb",
+        "torch",
+        "langchain_icat.frechet.search",
+        "langchain_icat.selectors.tuned",
+        __name__,
+    ]
+)
 
 
 class WordEncoder:
@@ -65,7 +73,7 @@ def requests(size, seed=0):
             {
                 "question": " ".join([*words[:3], verb, *words[3:]]),
                 "answer": FORMS[verb].format(*words),
-                "metadata": {"verb": verb, "tenant": "ab"[n % 3 == 0]},
+                "metadata": {"verb": verb, "team": "ab"[n % 3 == 0]},
             }
         )
     return examples
