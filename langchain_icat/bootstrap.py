@@ -5,33 +5,23 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any, cast
-
-from langchain_core.exceptions import OutputParserException
 
 from langchain_icat.chains.chain import ICATChain, create_icat_chain
 from langchain_icat.chains.models import Model
 from langchain_icat.datasets import DataError, write_examples
 from langchain_icat.datasets.export import WRITERS
-from langchain_icat.datasets.loading import Case, Source, load_cases
+from langchain_icat.datasets.loading import Case, Source
 from langchain_icat.environment import cache_folder
-from langchain_icat.journal import format_1
-from langchain_icat.journal.replies import (
-    CountingModel,
-    Journal,
-    RecordedModel,
-    open_journal,
-    requests_at_a_time,
-)
-from langchain_icat.journal.runs import Outcome, as_json, outcomes, problem_text
-from langchain_icat.leaks import FixedSelector, asked, other_questions, transfer_example
-from langchain_icat.options import checked_keys, whole_number
+from langchain_icat.evaluation import format_1, leaks
+from langchain_icat.evaluation.experiment import answered_cases, named_keys
+from langchain_icat.evaluation.journal import CountingModel, Journal
+from langchain_icat.evaluation.outputs import as_json
+from langchain_icat.evaluation.trials import Application, Runner, Trial, raise_failure
+from langchain_icat.options import whole_number
 from langchain_icat.records import ICATResult, ScoredExample
-from langchain_icat.scoring.metrics import Metric, MetricError, MetricOption, read_metric
+from langchain_icat.scoring.metrics import MetricOption
 from langchain_icat.selectors.any_selector import question_variables, read_examples, scored_examples
 
 # The same prompt would get the same reply from a cache, or at temperature 0. None of these says
@@ -54,22 +44,6 @@ class Bootstrapped(list[dict[str, Any]]):
 
     dropped: list[dict[str, Any]]
     usage: dict[str, int]
-
-
-@dataclass
-class _Pair:
-    """A question with its answer, and how far it has come."""
-
-    case: Case
-    reasoning: str = ""
-    retries: int = 0
-    reason: str = ""
-    attempts: list[str] = field(default_factory=list)
-    failure: BaseException | None = None
-
-    @property
-    def is_kept(self) -> bool:
-        return bool(self.case.example.reasoning or self.reasoning)
 
 
 def bootstrap_examples(
@@ -115,41 +89,35 @@ def bootstrap_examples(
     Returns:
         A list of examples, with the attributes `dropped` and `usage`.
     """
-    attempts, judge = whole_number(attempts, "attempts", 1), read_metric(metric)
-    every = _read_pairs(pairs, input_keys, output_keys, split, columns)
+    attempts, keys = whole_number(attempts, "attempts", 1), named_keys(input_keys, output_keys)
+    cases = answered_cases(pairs, "pairs", as_pool=True, split=split, columns=columns, **keys)
     folder, file = _destination(out)
     chain = _teaching_chain(teacher)
-    concurrency = requests_at_a_time(teacher, concurrency)
-    bare = [pair for pair in every if not pair.is_kept]
-    usage = Counter(requests=0, input_tokens=0, output_tokens=0)
-    with open_journal(folder, "bootstrap_examples", chain.model) as journal:
-        attempt = partial(_attempt, chain, journal, instruction)
-        for number in range(1, attempts + 1):
-            waiting = [pair for pair in bare if not pair.is_kept]
-            activity = f"Attempt {number}"
-            arriving = outcomes(attempt, waiting, concurrency, activity, journal.has_answered)
-            with closing(arriving):
-                for (pair, result, used), failure, _ in arriving:
-                    usage.update(used)
-                    _judge(pair, result, failure, judge)
-        if (failures := [pair.failure for pair in bare if pair.failure]) and len(failures) == len(
-            bare
-        ):
-            raise failures[0]
-        examples = Bootstrapped(_example(pair) for pair in every if pair.is_kept)
-        examples.usage = dict(usage)
-        examples.dropped = [
-            {"pair": dict(pair.case.row), "reason": pair.reason, "attempts": pair.attempts}
-            for pair in every
-            if not pair.is_kept
-        ]
+    journal = Journal(chain.model)
+    runner = Runner(metric, 1 if journal.is_local else concurrency)
+    reasoning = [case.example.reasoning for case in cases]
+    tried: list[list[Trial]] = [[] for _ in cases]
+    with journal.kept_in(folder, "bootstrap_examples"):
+        for _ in range(attempts):
+            waiting = {
+                # A request that failed is made again as it was.
+                number: leaks.asking(case, retry=sum(each.requests > 0 for each in tried[number]))
+                for number, case in enumerate(cases)
+                if not reasoning[number]
+            }
+            for trial in runner.run(_apps(chain, journal, instruction), waiting):
+                tried[trial.number].append(trial)
+                reasoning[trial.number] = trial.result.reasoning if _is_right(trial) else ""
+        if all(own[-1].failure for own in tried if own):
+            raise_failure([own[-1] for own in tried if own])
+        examples = _result(cases, reasoning, tried)
         if folder and file:
             _write(examples, folder, file)
     if examples.dropped:
         counts = Counter(each["reason"] for each in examples.dropped).most_common()
         reasons = ", ".join(f"{reason} ({count})" for reason, count in counts)
         warnings.warn(
-            f"Dropped {len(examples.dropped)} of {len(every)} pairs: {reasons}. They are listed "
+            f"Dropped {len(examples.dropped)} of {len(cases)} pairs: {reasons}. They are listed "
             f"in {folder / 'dropped.jsonl' if folder else 'the attribute dropped'}.",
             stacklevel=2,
         )
@@ -173,15 +141,12 @@ def estimate_bootstrap_cost(
     `most_prompt_tokens` those of all. Tokens are counted at four bytes each, and follow-ups for
     replies that lack a final line come on top.
     """
-    attempts, counter = whole_number(attempts, "attempts", 1), CountingModel()
-    every = _read_pairs(pairs, input_keys, output_keys, split, columns)
-    bare = [pair for pair in every if not pair.is_kept]
+    attempts, keys = whole_number(attempts, "attempts", 1), named_keys(input_keys, output_keys)
+    cases = answered_cases(pairs, "pairs", as_pool=True, split=split, columns=columns, **keys)
+    bare = {n: leaks.asking(c, retry=0) for n, c in enumerate(cases) if not c.example.reasoning}
+    counter = CountingModel()
     chain = _teaching_chain(counter if teacher is None else teacher)
-    for outcome in outcomes(
-        partial(_attempt, chain, Journal(counter), instruction), bare, 1, "Counting"
-    ):
-        if outcome.failure:
-            raise outcome.failure
+    raise_failure(Runner().run(_apps(chain, Journal(counter), instruction), bare))
     most = {f"most_{name}": attempts * count for name, count in counter.cost.items()}
     return {"n": len(bare), **counter.cost, **most}
 
@@ -191,38 +156,15 @@ def default_folder(teacher: Model) -> Path:
     return cache_folder() / "bootstrap" / format_1.digest(format_1.described(teacher))
 
 
-def _read_pairs(
-    source: Source,
-    input_keys: Sequence[str] | None,
-    output_keys: Sequence[str] | None,
-    split: str | None,
-    columns: Mapping[str, str] | None,
-) -> list[_Pair]:
-    cases = load_cases(
-        source,
-        split=split,
-        columns=columns,
-        input_keys=checked_keys(input_keys, "input_keys") or (),
-        output_keys=checked_keys(output_keys, "output_keys") or (),
-        as_pool=True,
-    )
-    if not cases:
-        raise ValueError("There are no pairs. Give at least one question with its answer.")
-    for case in cases:
-        case.check_answered()
-    return list(map(_Pair, cases))
-
-
 def _teaching_chain(teacher: Model) -> ICATChain:
-    chain = (
-        teacher if isinstance(teacher, ICATChain) else cast(ICATChain, create_icat_chain(teacher))
-    )
-    if chain.selector is None:
+    chain = teacher if isinstance(teacher, ICATChain) else create_icat_chain(teacher)
+    selector = cast(ICATChain, chain).selector
+    if selector is None:
         raise ValueError(
             "The teacher's prompt selects its own examples, so they could show it an answer. "
             "Give create_icat_chain the selector itself."
         )
-    return chain
+    return cast(ICATChain, chain.model_copy(update={"selector": selector}))
 
 
 def _destination(out: str | os.PathLike[str] | None) -> tuple[Path | None, Path | None]:
@@ -238,67 +180,63 @@ def _destination(out: str | os.PathLike[str] | None) -> tuple[Path | None, Path 
     return folder, file
 
 
-def _attempt(chain: ICATChain, journal: Journal, instruction: str, pair: _Pair) -> Outcome:
-    """Ask a pair's question. Each retry has other wording, and its examples in another order."""
-    assert chain.selector is not None
-    question, retry = asked(pair.case.gold), pair.retries
-    approach = (
-        f"Attempt {retry + 1}. {_APPROACHES[(retry - 1) % len(_APPROACHES)]}" if retry else ""
-    )
-    told = "\n".join(filter(None, [instruction, approach]))
-    model = RecordedModel(journal, "reasoning", None, told, "reasoning")
-    variables = question_variables(chain.selector, question["question"], question)
-    found = [example for example, _ in scored_examples(chain.selector, variables)]
-    flat = [ScoredExample(transfer_example(e), None) for e in read_examples(chain.selector, found)]
-    shown = other_questions(flat, question["question"])
-    turn = retry % len(shown) if shown else 0
-    parts = {"model": model, "selector": FixedSelector([*shown[turn:], *shown[:turn]])}
-    result: ICATResult | Exception
-    failure = None
-    try:
-        result = chain.model_copy(update=parts).invoke(question)
-    except OutputParserException as error:
-        result = error
-    except Exception as error:
-        result = failure = error
-    return Outcome((pair, result, model.usage()), failure, model.is_replayed)
+def _apps(chain: ICATChain, journal: Journal, instruction: str) -> dict[str, Application]:
+    """Return the teacher. Each retry has other wording, and its examples in another order."""
+    selector = chain.selector
+    assert selector is not None
+
+    def attempt(inputs: leaks.Row) -> str:
+        question, retry = inputs["asked"], inputs["retry"]
+        approach = f"Attempt {retry + 1}. {_APPROACHES[(retry - 1) % len(_APPROACHES)]}"
+        told = "\n".join(filter(None, [instruction, approach if retry else ""]))
+        variables = question_variables(selector, question["question"], question)
+        found = read_examples(selector, [row for row, _ in scored_examples(selector, variables)])
+        flat = [ScoredExample(leaks.transfer_example(example), None) for example in found]
+        shown = leaks.other_questions(flat, question["question"])
+        turn = retry % len(shown) if shown else 0
+
+        def ask(chosen: leaks.Chosen) -> ICATResult:
+            parts = {"model": journal.bind(instruction=told), "selector": chosen}
+            return chain.model_copy(update=parts).invoke(question)
+
+        return leaks.answer_with([*shown[turn:], *shown[:turn]], ask)
+
+    return {"reasoning": attempt}
 
 
-def _judge(
-    pair: _Pair, result: ICATResult | Exception, failure: BaseException | None, metric: Metric
-) -> None:
-    """Note an attempt. It happens in the caller's thread, where a metric's database is open."""
-    pair.failure = failure
-    # A request that failed is made again as it was.
-    pair.retries += failure is None
-    if isinstance(result, Exception):
-        pair.reason = "error" if failure else "unreadable"
-        pair.attempts.append(problem_text(result))
-        return
-    try:
-        is_right = metric.judge(result.answer, pair.case.gold, pair.case.row) >= 1
-    except MetricError as error:
-        pair.reason, pair.failure = "error", error.__cause__
-        pair.attempts.append(str(error))
-    else:
-        pair.reason = "no reasoning" if is_right else "wrong answer"
-        pair.attempts.append(result.answer)
-        pair.reasoning = result.reasoning if is_right else ""
+def _is_right(trial: Trial) -> bool:
+    return (trial.score or 0) >= 1
 
 
-def _example(pair: _Pair) -> dict[str, Any]:
+def _result(cases: list[Case], reasoning: list[str], tried: list[list[Trial]]) -> Bootstrapped:
+    examples, trials = Bootstrapped(), [trial for own in tried for trial in own]
+    examples.dropped = []
+    for case, text, own in zip(cases, reasoning, tried, strict=True):
+        if text:
+            examples.append(_example(case, text))
+            continue
+        answered = "no reasoning" if _is_right(own[-1]) else "wrong answer"
+        reason = answered if own[-1].status == "answered" else own[-1].status
+        attempts = [trial.problem or trial.result.answer for trial in own]
+        examples.dropped.append({"pair": dict(case.row), "reason": reason, "attempts": attempts})
+    names = ("requests", "input_tokens", "output_tokens")
+    examples.usage = {name: sum(getattr(trial, name) or 0 for trial in trials) for name in names}
+    return examples
+
+
+def _example(case: Case, reasoning: str) -> dict[str, Any]:
     """Return the user's row with its reasoning. All its own fields stay."""
-    example, gold = dict(pair.case.row), pair.case.gold
+    example, gold = dict(case.row), case.gold
     # A prompt must show one answer: no list of those that would do, and no choice's position.
     if isinstance(example.get("answer"), list) and gold.answer in example["answer"]:
         example |= {"answer": gold.answer, "aliases": list(gold.aliases)}
     elif "answer" in example and gold.answer in gold.choices:
         example["answer"] = gold.answer
-    if not pair.reasoning:
+    if case.example.reasoning:
         return example
     if "inputs" in example and isinstance(example.get("outputs"), dict):
-        return {**example, "outputs": {**example["outputs"], "reasoning": pair.reasoning}}
-    return {**example, "reasoning": pair.reasoning}
+        return {**example, "outputs": {**example["outputs"], "reasoning": reasoning}}
+    return {**example, "reasoning": reasoning}
 
 
 def _write(examples: Bootstrapped, folder: Path, file: Path) -> None:

@@ -91,6 +91,7 @@ def test_a_run_resumes_and_pays_only_for_what_is_new(teach, tmp_path):
         assert (len(load_examples(out)), len(model.prompts)) == (4, 4 + 3)
 
 
+@pytest.mark.filterwarnings("ignore:The replies in")
 def test_no_reply_serves_another_model_prompt_or_sample(tmp_path, selector):
     def paid(samples=1, temperature=None, **options):
         model = named(solver, temperature=temperature)
@@ -170,9 +171,8 @@ def test_a_run_in_which_everything_fails_raises_the_cause(teach):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"pairs": []}, "no pairs"),
+        ({"pairs": []}, "no examples in pairs"),
         ({"pairs": PAIRS[0]}, "not dict"),
-        ({"pairs": ["What is 1 plus 1?"]}, "is not an example"),
         ({"pairs": [PAIRS[0], {"question": "Why?"}]}, "Example 2"),
         ({"pairs": [{"question": "Why?", "answer": " "}]}, "Example 1.*empty"),
         ({"attempts": 0}, "attempts=0"),

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from langchain_icat.cli import main
-from langchain_icat.evaluation.experiment import read_experiment
+from langchain_icat.evaluation.experiment import Experiment
 
 ROOT = Path(__file__).parents[1]
 MODULES = ["", ".parsing", ".datasets", ".evaluation", ".llamaindex"]
@@ -48,7 +48,7 @@ def public_names():
 
 def surface():
     lines = [line for name, thing in public_names().items() for line in describe(name, thing)]
-    lines.append(f"evaluation options{signature(read_experiment)}")
+    lines.append(f"evaluation options{signature(Experiment)}")
     for name, command in {"": main, **main.commands}.items():
         lines += [f"langchain-icat {name} {' '.join(p.opts)}" for p in command.params]
     return list(dict.fromkeys(lines))

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from langchain_icat.cli import model_commands, pool_commands, terminal
+from langchain_icat.redaction import causes, error_text, safe_error
 
 _LONGEST_MESSAGE = 700
 _REMEDIES = {
@@ -32,26 +33,24 @@ class _Commands(click.Group):
                 raise
             except Exception as error:
                 if ctx.params["traceback"]:
-                    raise
+                    raise safe_error(error)  # noqa: B904
                 raise click.ClickException(terminal.one_line(_explained(error))) from error
 
 
 def _explained(error: Exception) -> str:
     """Return an error's message. Ours name their remedy, and a provider's are given one."""
-    message = str(error).partition("\nFor troubleshooting")[0]
+    message = error_text(error)
     is_ours = type(error).__module__.startswith(("builtins", "langchain_icat"))
     if is_ours and isinstance(error, ValueError | TypeError | OSError | ImportError):
         return message
-    cause: Any = error
-    while cause is not None:
+    for cause in causes(error):
         # By name, because providers' clients are split between httpx and httpx2.
         if any(kind.__name__ == "TransportError" for kind in type(cause).__mro__):
-            url = cause.request.url
+            url = cause.request.url  # type: ignore[attr-defined]
             return (
                 f"Cannot reach the server at {url.scheme}://{url.netloc.decode()} "
-                f"({str(cause) or type(cause).__name__}). Check that it runs, and check --base-url."
+                f"({type(cause).__name__}). Check that it runs, and check --base-url."
             )
-        cause = cause.__cause__
     remedy = _REMEDIES.get(getattr(error, "status_code", 0), "")
     return f"{remedy} {type(error).__name__}: {message[:_LONGEST_MESSAGE]}"
 

@@ -99,7 +99,7 @@ def evaluate(
     if run["out"] is None and not dry_run:
         raise click.UsageError("Give --out FOLDER, which keeps the results and lets a run resume.")
     from langchain_icat import evaluation
-    from langchain_icat.evaluation.experiment import read_experiment
+    from langchain_icat.evaluation.methods import read_experiment
 
     flags.credit(pools)
     options["pool"] = list(pools) or None
@@ -179,7 +179,7 @@ def bootstrap(
     if not (out or store or dry_run):
         raise click.UsageError("Say where the examples go, with --out FILE or --store.")
     from langchain_icat.bootstrap import default_folder
-    from langchain_icat.datasets.loading import load_cases
+    from langchain_icat.evaluation.experiment import answered_cases
 
     if dry_run:
         cost = icat.estimate_bootstrap_cost(pairs, **options)
@@ -189,9 +189,7 @@ def bootstrap(
         return
     # A wrong file shows before a local model loads, and a wrong store before anything is paid for.
     reading = {name: options[name] for name in ("split", "columns", "input_keys", "output_keys")}
-    cases = load_cases(pairs, as_pool=True, **reading)
-    for case in cases:
-        case.check_answered()
+    cases = answered_cases(pairs, "pairs", as_pool=True, **reading)
     teacher = make_model()
     keys = flags.keys_named(options["input_keys"], (case.row for case in cases))
     pool = None
@@ -221,7 +219,7 @@ def _cost_as_text(parts: Mapping[str, tuple[int, int]]) -> str:
 @contextmanager
 def _resumable() -> Iterator[None]:
     """End at once on Ctrl-C, around work that saves each request as it finishes."""
-    from langchain_icat.journal import THREAD_NAME
+    from langchain_icat.evaluation.trials import THREAD_NAME
 
     try:
         yield

@@ -1,32 +1,26 @@
-"""Run applications on the same cases, score their outputs, and resume a saved run if asked to."""
+"""`compare` runs applications on cases. `evaluate` builds applications, and calls `compare`."""
 
 import os
-import random
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from langchain_core.runnables import Runnable
 
+from langchain_icat.chains.models import Model
 from langchain_icat.datasets.loading import Case, Source, load_cases
-from langchain_icat.evaluation.outputs import restored_output
-from langchain_icat.evaluation.report import Summary, summarise, write_report
-from langchain_icat.evaluation.trials import Application, Trial, event_loop, run_trial, with_answer
-from langchain_icat.journal import format_1
-from langchain_icat.journal.replies import fingerprint
-from langchain_icat.journal.runs import (
-    FAILURES_TO_GIVE_UP,
-    Log,
-    Outcome,
-    claimed,
-    outcomes,
-    save_settings,
-)
+from langchain_icat.evaluation import format_1
+from langchain_icat.evaluation.experiment import shuffled
+from langchain_icat.evaluation.folder import Log, claimed, save_settings
+from langchain_icat.evaluation.journal import CountingModel, Journal
+from langchain_icat.evaluation.methods import method_app, method_cases, read_experiment
+from langchain_icat.evaluation.outputs import digest
+from langchain_icat.evaluation.report import Summary, add_papers_figures, summarise, write_report
+from langchain_icat.evaluation.trials import Application, Runner, raise_failure
 from langchain_icat.options import checked_keys, whole_number
-from langchain_icat.scoring.metrics import Metric, MetricError, MetricOption, read_metric
+from langchain_icat.scoring.metrics import MetricOption
 
 
 def compare(
@@ -60,7 +54,8 @@ def compare(
             none does.
         out: A folder for `summary.json`, `report.html` and each result as it arrives.
         resume: Reuse the outputs that `out` has under these names, and retry its errors. That
-            is your word that those applications have not changed. All outputs are scored anew.
+            is your word that nothing has changed. All outputs are scored anew, so a metric of
+            your own makes again any that is not JSON data, a message, a dataclass or Pydantic's.
         concurrency: The most cases under way at a time.
         limit: Use a random sample of so many cases.
         seed: Decides that sample.
@@ -72,19 +67,21 @@ def compare(
     Raises:
         ValueError: If `out` has results and `resume` is false, or they are of other cases.
     """
-    _check_apps(apps)
-    concurrency, seed = whole_number(concurrency, "concurrency", 1), whole_number(seed, "seed")
-    judge, folder = read_metric(metric), None if out is None else Path(out).expanduser()
+    if not (isinstance(apps, Mapping) and apps and all(isinstance(n, str) and n for n in apps)):
+        raise TypeError(f"apps={apps!r:.60} must have names, as in {{'old': a, 'new': b}}.")
+    for name, app in apps.items():
+        if not isinstance(app, Runnable) and not callable(app):
+            raise TypeError(f"The app {name!r} is {app!r:.60}. Give a Runnable or a function.")
+    runner, folder = Runner(metric, concurrency), None if out is None else Path(out).expanduser()
     if resume and folder is None:
         raise ValueError("resume=True needs out=, the folder of the run to resume.")
-    every = _read_cases(cases, output_keys, needs_answers=judge.function is None)
-    # Shuffled whole, so that a larger limit extends a smaller one's sample.
-    order = random.Random(seed).sample(range(len(every)), len(every))
-    size = len(every) if limit is None else whole_number(limit, "limit", 1)
-    sample = {number: every[number] for number in sorted(order[:size])}
+    every = _read_cases(cases, output_keys, needs_answers=runner.metric.function is None)
+    size = None if limit is None else whole_number(limit, "limit", 1)
+    numbers = shuffled(range(len(every)), whole_number(seed, "seed"))[:size]
+    sample = {number: every[number] for number in sorted(numbers)}
     with claimed(folder, "compare") as settings:
-        results = _open_results(folder, settings, every, resume) if folder else Log()
-        summary = summarise(sample, _run(apps, sample, judge, results, concurrency), judge)
+        results = _open_results(folder, settings, every, resume) if folder else None
+        summary = summarise(sample, runner.run(apps, sample, results), runner.metric)
         target = Path(cases).stem if isinstance(cases, str | os.PathLike) else ""
         summary.update(target=target, seed=seed)
         if folder:
@@ -93,14 +90,74 @@ def compare(
     return summary
 
 
-def _check_apps(apps: Mapping[str, Application]) -> None:
-    if not isinstance(apps, Mapping) or not all(isinstance(name, str) and name for name in apps):
-        raise TypeError(f"apps={apps!r:.60} must have names, as in {{'old': a, 'new': b}}.")
-    if not apps:
-        raise ValueError("There are no apps. Give them by name, as in {'old': a, 'new': b}.")
-    for name, app in apps.items():
-        if not isinstance(app, Runnable) and not callable(app):
-            raise TypeError(f"The app {name!r} is {app!r:.60}. Give a Runnable or a function.")
+def evaluate(
+    target: Source | None,
+    model: Model,
+    *,
+    out: str | os.PathLike[str],
+    concurrency: int = 4,
+    paper_sampling: bool = False,
+    metric: MetricOption = "accuracy",
+    **options: Any,
+) -> Summary:
+    """Put the same sample of questions to each method, and return the summary of `compare`.
+
+    Each reply is saved under `out` as it arrives, and a later call pays only for the requests
+    that this model has not answered there. `out` also gets `summary.json` and `report.html`.
+
+    ```python
+    summary = evaluate("svamp", model, pool="aqua", methods=["ftd", "knn"], limit=200, out="run")
+    summary["methods"]["ftd"]["accuracy"]
+    ```
+
+    Args:
+        target: Questions with answers: a name, a file or dicts, as for `load_examples`. With
+            `None`, a part of the pool is held out for that.
+        model: Any model that `create_icat_chain` takes.
+        out: The run's folder.
+        concurrency: The most requests at a time.
+        paper_sampling: Set the paper's temperature, penalties and token limit on the model.
+        metric: As for `compare`. A function gets the question's row, and the answer's text.
+        **options: `pool`, the examples to select from, or a list of names and files; `methods`,
+            by name; `limit` and `seed`, which decide the sample; `k`; the target's `split` and
+            `columns`; `encoders`, by method; `demonstrations`, your own for the few-shot
+            baselines; `input_keys` and `output_keys`, for columns of any name; `prompt`,
+            `"icat"` or `"plain"`; and an `instruction` for every prompt.
+    """
+    # A wrong option should show before the pool is encoded.
+    Runner(metric, concurrency)
+    experiment, journal = read_experiment(target, **options), Journal(model, paper_sampling)
+    with journal.kept_in(folder := Path(out).expanduser(), "evaluate"):
+        apps = {name: method_app(experiment, name, journal) for name in experiment.methods}
+        threads = 1 if journal.is_local else concurrency
+        summary = compare(apps, method_cases(experiment), metric=metric, concurrency=threads)
+        summary.update(model=format_1.described(model)["model"][0]["name"], target=experiment.name)
+        summary.update(seed=experiment.seed, k=experiment.k)
+        # The paper's figures are no measure of another metric.
+        if isinstance(metric, str) and summary["metric"] == "accuracy":
+            add_papers_figures(summary)
+        (folder / "results.jsonl").unlink(missing_ok=True)
+        results = Log(folder / "results.jsonl")
+        for trial in summary.trials:
+            results.add(trial.key, trial.model_dump())
+        write_report(summary, folder)
+    return summary
+
+
+def estimate_cost(target: Source | None, **options: Any) -> dict[str, Any]:
+    """Return the requests and prompt tokens of a whole run, without calling a model.
+
+    The arguments are those of `evaluate`. Tokens are counted at four bytes each. What depends on
+    the replies comes on top: follow-ups, auto-CoT's reasoning, and grounded steps past the first.
+    """
+    experiment, methods = read_experiment(target, **options), {}
+    cases = dict(enumerate(method_cases(experiment)))
+    for name in experiment.methods:
+        counter = CountingModel()
+        raise_failure(Runner().run({name: method_app(experiment, name, Journal(counter))}, cases))
+        methods[name] = counter.cost
+    totals = {key: sum(m[key] for m in methods.values()) for key in ("requests", "prompt_tokens")}
+    return {"n": len(cases), **totals, "methods": methods}
 
 
 def _read_cases(
@@ -136,15 +193,13 @@ def _open_results(
     folder: Path, settings: Mapping[str, Any], cases: Sequence[Case], resume: bool
 ) -> Log:
     """Return the folder's log of results. If that has none, it is begun anew for these cases."""
-    path = folder / "results.jsonl"
-    results = Log(path)
+    results = Log(path := folder / "results.jsonl")
     rows = [case.row for case in cases]
-    # The inputs say what was hidden. What cannot be pickled is known by its text alone.
-    given = [rows, [case.example.inputs for case in cases]]
-    digest = fingerprint(given) or format_1.digest(given)
+    # The inputs say what was hidden.
+    given = digest([rows, [case.example.inputs for case in cases]])
     if all(result.get("status") == "error" for result in results.records.values()):
         path.unlink(missing_ok=True)
-        save_settings(folder, "compare", cases=digest)
+        save_settings(folder, "compare", cases=given)
         return Log(path)
     if not resume:
         raise ValueError(
@@ -152,91 +207,12 @@ def _open_results(
             "changed, pass resume=True to reuse them. Otherwise use another folder, or empty it."
         )
     gold_keys = {key for case in cases for key in case.example.outputs if key in case.row}
-    if settings.get("cases") != digest and not format_1.has_cases(settings, rows, gold_keys):
+    if settings.get("cases") != given and not format_1.has_cases(settings, rows, gold_keys):
         raise ValueError(
             f"{folder} holds the results of other cases, or of other output_keys. Repeat the call "
             "that made them, or use another folder."
         )
     return results
-
-
-def _run(
-    apps: Mapping[str, Application],
-    cases: Mapping[int, Case],
-    metric: Metric,
-    results: Log,
-    concurrency: int,
-) -> list[Trial]:
-    """Return the scored trials in order of case, after making those that `results` lacks."""
-    keys = [(name, number) for number in cases for name in apps]
-    scorer = _Scorer(metric, cases)
-    for name, number in keys:
-        if saved := _saved_trial(results.records.get(f"{name}/{number}"), cases[number], metric):
-            scorer.add(*saved)
-    waiting = [key for key in keys if key not in scorer.trials]
-    with event_loop() as loop:
-
-        def attempt(key: tuple[str, int]) -> Outcome:
-            name, number = key
-            outcome = run_trial(name, apps[name], number, cases[number], loop)
-            results.add(f"{name}/{number}", outcome.value[0].model_dump())
-            return outcome
-
-        with closing(outcomes(attempt, waiting, concurrency, "Asking")) as arriving:
-            for outcome in arriving:
-                scorer.add(*outcome.value)
-    scorer.check()
-    return [scorer.trials[key] for key in keys]
-
-
-def _saved_trial(record: Any, case: Case, metric: Metric) -> tuple[Trial, Any] | None:
-    """Return a saved trial and its output, unless it failed or lacks what the metric needs."""
-    # A record that is damaged, or whose output's class has changed, is made again.
-    with suppress(ValueError, KeyError):
-        trial = Trial.model_validate(record)
-        if trial.status != "answered":
-            return (trial, None) if trial.status == "unreadable" else None
-        saved = trial.output or {"value": trial.result.answer, "is_whole": True}
-        output = restored_output(saved["value"]) if saved["is_whole"] else None
-        trial = with_answer(trial, output, case) if saved["is_whole"] else trial
-        if saved["is_whole"] if metric.function else not trial.problem:
-            return trial, output
-    return None
-
-
-class _Scorer:
-    """Scores trials in the caller's thread, where a metric's database is open."""
-
-    def __init__(self, metric: Metric, cases: Mapping[int, Case]) -> None:
-        self._metric = metric
-        self._cases = cases
-        self._failures: list[BaseException] = []
-        self.trials: dict[tuple[str, int], Trial] = {}
-
-    def add(self, trial: Trial, output: Any) -> None:
-        """Score a trial. If the metric raises on it, it counts as an error."""
-        self.trials[trial.method, trial.number] = trial
-        if trial.status != "answered":
-            return
-        case = self._cases[trial.number]
-        try:
-            if trial.problem and not self._metric.function:
-                raise MetricError(trial.problem)
-            scored = output if self._metric.function else trial.result.answer
-            trial.score = self._metric.judge(
-                scored, case.gold, {**case.example.outputs, **case.row}
-            )
-            trial.problem = ""
-        except MetricError as error:
-            trial.status, trial.problem = "error", str(error)
-            self._failures.append(error.__cause__ or error)
-            if len(self._failures) == FAILURES_TO_GIVE_UP:
-                self.check()
-
-    def check(self) -> None:
-        """Raise the metric's own error if it has done nothing but raise."""
-        if self._failures and all(trial.score is None for trial in self.trials.values()):
-            raise self._failures[0]
 
 
 def _warn(summary: Summary) -> None:

@@ -1,6 +1,8 @@
 """Find the answer in whatever an application returns, and save that output for another day."""
 
+import hashlib
 import json
+import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,19 +10,21 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 from typing import Any
 
-from pydantic import BaseModel
+import numpy as np
+from pydantic import BaseModel, TypeAdapter
 
 from langchain_icat.datasets.loading import Case
 from langchain_icat.datasets.rows import written_value
 from langchain_icat.examples.keys import ANSWER_KEYS
 from langchain_icat.examples.turns import last_reply, read_turns
 from langchain_icat.examples.values import json_text, number_text
-from langchain_icat.journal.runs import CLASS_KEY, CONTAINERS, as_json
 from langchain_icat.parsing.messages import visible_text
 from langchain_icat.records import Decomposition
 from langchain_icat.scoring.metrics import MetricError
 
 _RESULT_KEYS = (*ANSWER_KEYS, "result", "messages")
+_CLASS_KEY = "__class__"
+_CONTAINERS = (tuple, set, frozenset)
 
 
 def answer_text(output: Any, case: Case) -> str:
@@ -87,6 +91,33 @@ def _plain(value: Any) -> Any:
     return value.value if isinstance(value, Enum) else getattr(value, "tolist", lambda: value)()
 
 
+def as_json(value: Any, exact: bool = False) -> Any:
+    """Return JSON values. A record keeps its class's name, and an unknown object its text.
+
+    With `exact`, a tuple or a set keeps its class's name too.
+    """
+    kind = {_CLASS_KEY: f"{type(value).__module__}:{type(value).__qualname__}"}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): as_json(item, exact) for key, item in value.items()}
+    if isinstance(value, (list, *_CONTAINERS)):
+        items = [as_json(item, exact) for item in value]
+        items = items if isinstance(value, list | tuple) else sorted(items, key=repr)
+        return {**kind, "items": items} if exact and type(value) in _CONTAINERS else items
+    if isinstance(value, BaseModel) or is_dataclass(value):
+        return {**kind, **as_json(_plain(value), exact)}
+    # An object's address differs in each process.
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+
+
+def digest(value: Any) -> str:
+    """Return the text by which a saved run knows a value, whatever ids LangChain drew for it."""
+    with np.printoptions(threshold=sys.maxsize):
+        text = re.sub(r'"lc_[0-9a-f-]{36}"', "", json.dumps(as_json(value), sort_keys=True))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
 def saved_output(output: Any) -> dict[str, Any]:
     """Return an output's `value` as JSON, and whether it `is_whole`: that it comes back equal."""
     value, is_whole = as_json(output, exact=True), False
@@ -97,25 +128,17 @@ def saved_output(output: Any) -> dict[str, Any]:
 
 def restored_output(value: Any) -> Any:
     """Return what was saved. A file can name only a record's class that is already imported."""
-    if isinstance(value, list):
-        return [restored_output(item) for item in value]
     if not isinstance(value, dict):
-        return value
-    values = {key: restored_output(item) for key, item in value.items() if key != CLASS_KEY}
-    if CLASS_KEY not in value:
+        return list(map(restored_output, value)) if isinstance(value, list) else value
+    values = {key: restored_output(item) for key, item in value.items() if key != _CLASS_KEY}
+    if _CLASS_KEY not in value:
         return values
-    module, _, name = str(value[CLASS_KEY]).partition(":")
+    module, _, name = str(value[_CLASS_KEY]).partition(":")
     kind: Any = sys.modules.get(module)
     for part in name.split("."):
         kind = getattr(kind, "__dict__", {}).get(part)
-    if kind in CONTAINERS:
+    if kind in _CONTAINERS:
         return kind(values["items"])
-    if isinstance(kind, type) and issubclass(kind, BaseModel):
-        return kind.model_validate(values, by_name=True)
-    if isinstance(kind, type) and is_dataclass(kind):
-        # Without its __init__, so that no code runs on a file's word.
-        record = object.__new__(kind)
-        for field in fields(kind):
-            object.__setattr__(record, field.name, values[field.name])
-        return record
-    raise ValueError(f"{value[CLASS_KEY]} is not the class of a record that has been imported.")
+    if not (isinstance(kind, type) and (issubclass(kind, BaseModel) or is_dataclass(kind))):
+        raise ValueError(f"{value[_CLASS_KEY]} is no class of records that has been imported.")
+    return TypeAdapter(kind).validate_python(values, by_name=True)

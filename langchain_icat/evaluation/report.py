@@ -14,12 +14,25 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from langchain_icat.datasets import EvaluationQuestion
 from langchain_icat.datasets.loading import Case
 from langchain_icat.evaluation import statistics
+from langchain_icat.evaluation.leaks import question_key
 from langchain_icat.evaluation.trials import Trial
 from langchain_icat.examples.layout import Layout
 from langchain_icat.examples.rendering import render_example
 from langchain_icat.examples.values import json_text
-from langchain_icat.leaks import question_key
 from langchain_icat.scoring.metrics import Metric, Scores, score
+
+# What the ICAT paper reports, in percent, with gpt-3.5-turbo and k = 6.
+_PAPER_METHODS = (
+    *("few-shot", "zero-shot-cot", "few-shot-cot", "self-ask", "auto-cot"),
+    *("static-random", "static", "random", "knn", "mmr", "ftd"),
+)
+_PAPER = {
+    "musique": (11.66, 12.22, 20.85, 23.64, None, 23.24, 25.24, 24.36, 26.99, 27.07, 27.24),
+    "2wikimultihopqa": (28.41, 19.25, 34.08, 32.58, None, 25.08, 34.00, 29.41, 30.69, 30.33, 36.00),
+    "multiarith": (85.74, 88.75, 94.79, None, 93.83, 92.44, 96.14, 92.95, 95.13, 94.96, 96.14),
+    "svamp": (78.2, 75.4, 79.4, None, 76.2, 75.90, 80.0, 77.60, 80.70, 80.70, 80.70),
+    "finqa": (42.55, 47.51, 52.22, None, None, 51.17, 53.35, 50.74, 52.65, 52.14, 55.36),
+}
 
 
 class Summary(dict[str, Any]):
@@ -52,7 +65,6 @@ def summarise(cases: Mapping[int, Case], trials: Sequence[Trial], metric: Metric
             **_accuracy([worst if value is None else value for value in scores[name]], graded),
             **_word_scores(judged, questions),
             **_costs(judged),
-            **_passages(judged, questions),
             "own_examples": sum(_saw_its_case(t, questions[t.number].question) for t in judged),
             "paper": None,
         }
@@ -62,6 +74,13 @@ def summarise(cases: Mapping[int, Case], trials: Sequence[Trial], metric: Metric
     summary.update(graded=graded, methods=methods, comparisons=statistics.compare_methods(scores))
     summary.questions, summary.trials = questions, trials
     return summary
+
+
+def add_papers_figures(summary: Summary) -> None:
+    """Give each method the accuracy that the paper reports for it on this target, if any."""
+    for name, percent in zip(_PAPER_METHODS, _PAPER.get(summary["target"], ()), strict=False):
+        if percent and name in summary["methods"]:
+            summary["methods"][name]["paper"] = round(percent / 100, 4)
 
 
 def _accuracy(scores: Sequence[float], graded: bool) -> dict[str, Any]:
@@ -81,12 +100,8 @@ def _word_scores(
         for trial in trials
         if (gold := questions[trial.number]).answer
     ]
-    figures: dict[str, Any] = {}
-    for name in ("exact_match", "cover_em", "f1"):
-        mean = fmean(getattr(each, name) for each in scores) if scores else None
-        interval = None if mean is None else statistics.interval(mean, len(scores))
-        figures |= {name: mean, f"{name}_interval": interval}
-    return figures
+    names = ("exact_match", "cover_em", "f1")
+    return {n: fmean(getattr(each, n) for each in scores) if scores else None for n in names}
 
 
 def _costs(trials: Sequence[Trial]) -> dict[str, Any]:
@@ -102,19 +117,6 @@ def _costs(trials: Sequence[Trial]) -> dict[str, Any]:
         known = [value for value in values if value is not None]
         figures[f"{name}_per_question"] = fmean(known) if known else None
     return figures
-
-
-def _passages(
-    trials: Sequence[Trial], questions: Mapping[int, EvaluationQuestion]
-) -> dict[str, Any]:
-    """Count the supporting passages: in all, and as found by each way of retrieving."""
-    counts: Counter[str] = Counter()
-    for trial in trials:
-        if trial.retrieved:
-            passages = questions[trial.number].passages
-            for way, found in {"supporting": range(len(passages)), **trial.retrieved}.items():
-                counts[way] += sum(passages[number].supporting for number in found)
-    return {"passages": dict(counts)} if counts else {}
 
 
 def _saw_its_case(trial: Trial, question: str) -> bool:

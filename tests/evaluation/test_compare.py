@@ -2,9 +2,11 @@ import asyncio
 import json
 import shutil
 import sqlite3
+import traceback
 from contextlib import closing
 from dataclasses import dataclass
 
+import httpx
 import numpy as np
 import pytest
 from langchain_core.messages import AIMessage
@@ -203,6 +205,23 @@ def test_a_resumed_run_gives_up_on_a_refused_key_as_a_fresh_one_does(run, provid
     with pytest.raises(Exception, match="401"):
         run(apps, cases, resume=True, concurrency=1)
     assert len(provider.requests) == 3 + 10
+
+
+def test_no_secret_in_an_error_is_shown_or_saved(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "hush-variable")
+    url = "http://me:hush-password@127.0.0.1/?api_key=hush-query"
+
+    def refused(case):
+        error = ConnectionRefusedError(f"{url} refuses hush-header and hush-variable")
+        error.request = httpx.Request("POST", url, headers={"x-api-key": "hush-header"})
+        raise error
+
+    with pytest.warns(UserWarning, match="127.0.0.1.* refuses") as warned:
+        run({"a": refused}, limit=2)
+    with pytest.raises(RuntimeError, match="ConnectionRefusedError") as raised:
+        run({"a": refused})
+    saved = [file.read_text("utf-8") for file in tmp_path.glob("*.*")]
+    assert "hush" not in str([warned[0].message, traceback.format_exception(raised.value), saved])
 
 
 def test_a_chains_typed_answers_are_scored_and_saved(run, selector):

@@ -39,7 +39,6 @@ def test_it_resumes_without_repeating_a_request(out):
     }
     assert counts == {"ftd": [3, 0, 0, 1], "auto-cot": [3, 1, 0, 0], "grounded": [4, 0, 0, 0]}
     assert summary["methods"]["ftd"]["input_tokens_per_question"] == 12.5
-    assert summary["methods"]["grounded"]["passages"]["found_by_steps"] == 4
     page = (out / "report.html").read_text(encoding="utf-8")
     assert all(text in page for text in ("Which double?", "Twice a number", "No idea", "times 3"))
     assert evaluate(QUESTIONS, model, out=out, **OPTIONS) == summary
@@ -49,6 +48,7 @@ def test_it_resumes_without_repeating_a_request(out):
 @pytest.mark.parametrize("change", [{"temperature": 1}, {"model_kwargs": {"n": 2}}])
 def test_its_replies_serve_no_other_model(out, change):
     model = SettableModel(replies=[right], **{**SETTINGS, **change})
-    summary = evaluate(QUESTIONS, model, out=out, **{**OPTIONS, "methods": ["ftd"]})
+    with pytest.warns(UserWarning, match="another model's"):
+        summary = evaluate(QUESTIONS, model, out=out, **{**OPTIONS, "methods": ["ftd"]})
     assert (summary["methods"]["ftd"]["correct"], len(model.prompts)) == (4, 4)
     assert json.loads((out / "settings.json").read_text())["format"] == 1

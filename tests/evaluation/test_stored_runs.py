@@ -11,27 +11,26 @@ from langchain_icat.evaluation import compare, evaluate
 from tests.evaluation.support import POOL, TARGET, asked_number, named
 
 
-def make_runs(folder, model, **resuming):
-    cases, teacher = (
-        TARGET[:2],
-        create_icat_chain(model, KNNExampleSelector.from_examples(POOL[:1])),
-    )
-    apps = {"bare": ChatPromptTemplate([("human", "{question}")]) | model, "chain": teacher}
-    summaries = [
-        compare(apps, cases, out=folder / "compare", **resuming),
-        evaluate(cases, model, methods=["zero-shot-cot"], out=folder / "evaluate"),
-    ]
-    examples = bootstrap_examples(cases, teacher, out=folder / "bootstrap")
-    return [m["correct"] for each in summaries for m in each["methods"].values()], len(examples)
-
-
 def doubling(messages):
     return f"[Rationale]: Double it.\n[Final Answer]: {2 * asked_number(messages[-1].text)}"
 
 
+def make_runs(folder, script, **resuming):
+    def teacher():
+        return create_icat_chain(named(script), KNNExampleSelector.from_examples(POOL[:1]))
+
+    cases, bare = TARGET[:2], ChatPromptTemplate([("human", "{question}")]) | named(script)
+    summaries = [
+        compare({"bare": bare, "chain": teacher()}, cases, out=folder / "compare", **resuming),
+        evaluate(cases, named(script), methods=["zero-shot-cot"], out=folder / "evaluate"),
+    ]
+    examples = bootstrap_examples(cases, teacher(), out=folder / "bootstrap")
+    return [m["correct"] for each in summaries for m in each["methods"].values()], len(examples)
+
+
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", ["format_1", "format_2"])
 def test_a_stored_run_resumes_without_a_request(name, tmp_path):
     folder = shutil.copytree(Path(__file__).with_name("stored") / name, tmp_path / name)
-    model = named(doubling)
-    ([_, *correct], kept) = make_runs(folder, model, resume=True)
-    assert (correct, kept, model.prompts) == ([2, 2], 2, [])
+    ([_, *correct], kept) = make_runs(folder, lambda _: AssertionError("asked"), resume=True)
+    assert (correct, kept) == ([2, 2], 2)

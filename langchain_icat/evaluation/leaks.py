@@ -1,24 +1,34 @@
-"""Keep a question's answer out of its prompt: out of what is asked, and out of its examples."""
+"""Ask a case's question so that its answer is neither in what is asked nor among the examples."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from langchain_core.example_selectors import BaseExampleSelector
 
 from langchain_icat.datasets import EvaluationQuestion
+from langchain_icat.datasets.loading import Case
+from langchain_icat.evaluation.trials import OBSERVER
 from langchain_icat.examples.layout import Example
-from langchain_icat.records import ScoredExample
+from langchain_icat.records import ICATResult, ScoredExample
 from langchain_icat.scoring.normalisation import answer_words
 
+Row = dict[str, Any]
 
-def asked(question: EvaluationQuestion) -> dict[str, Any]:
+
+def asked(question: EvaluationQuestion) -> Row:
     """Return what a model may see of a question, which is none of the gold data."""
     extras = {"context": question.context, "choices": list(question.choices)}
     return {"question": question.question, **{key: v for key, v in extras.items() if v}}
 
 
-def transfer_example(example: Example) -> dict[str, Any]:
+def asking(case: Case, **more: Any) -> Case:
+    """Return a case whose inputs are what is `asked`, and these."""
+    return replace(case, example=replace(case.example, inputs={"asked": asked(case.gold), **more}))
+
+
+def transfer_example(example: Example) -> Row:
     """Return a record under the usual keys, which mean the same outside its pool."""
     parts = {"context": example.context, "choices": example.choices, "reasoning": example.reasoning}
     filled = {key: value for key, value in parts.items() if value}
@@ -37,16 +47,24 @@ def other_questions(examples: Iterable[ScoredExample], question: str) -> list[Sc
     return [each for each in examples if question_key(each.example["question"]) != key]
 
 
-class FixedSelector(BaseExampleSelector):
+@dataclass
+class Chosen(BaseExampleSelector):
     """Hands a chain the examples that have already been chosen and checked."""
 
-    def __init__(self, examples: Sequence[ScoredExample]) -> None:
-        self._examples = [example for example, _ in examples]
+    examples: list[ScoredExample]
 
-    def add_example(self, example: dict[str, Any]) -> None:
+    def add_example(self, example: Row) -> None:
         """Add an example to those chosen."""
-        self._examples.append(example)
+        self.examples.append(ScoredExample(example, None))
 
-    def select_examples(self, input_variables: Mapping[str, Any]) -> list[dict[str, Any]]:
+    def select_examples(self, input_variables: Mapping[str, Any]) -> list[Row]:
         """Return the chosen examples."""
-        return self._examples
+        return [example for example, _ in self.examples]
+
+
+def answer_with(examples: Sequence[ScoredExample], ask: Callable[[Chosen], ICATResult]) -> str:
+    """Return the answer that `ask` gets with these examples, and show the trial how it came."""
+    observer = OBSERVER.get()
+    observer.result = ICATResult(examples=[*examples])
+    observer.result = ask(Chosen([*examples])).model_copy(update={"examples": [*examples]})
+    return observer.result.answer

@@ -1,4 +1,4 @@
-"""Recognise what a run in format 1 holds. These rules are that format's, and must never change.
+"""Recognise what a run in format 1 holds. These rules must never change.
 
 Such a run describes its one model in `settings.json`, and keys a reply by the prompt's text alone.
 """
@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from langchain_icat.chains.models import Model, generation_settings, map_models, text_pipeline
 from langchain_icat.chains.prompt import Conversation
-from langchain_icat.journal.runs import as_json
+from langchain_icat.evaluation.outputs import as_json
 
 _FIRST_WORDING = ", as one line in this form:"
 _USUAL_FIELDS = (
@@ -39,16 +39,16 @@ _RECORDED_OF_ANY_CLASS = re.compile(
 )
 
 
-def reply_keys(scope: str, prompt: Conversation) -> list[str]:
+def reply_keys(method: str, number: int, prompt: Conversation) -> list[str]:
     """Return the keys that the reply to a prompt may have. The follow-up had two wordings."""
     text = prompt.to_string()
     texts = [text, text.replace(" in this form, and write nothing after it:", _FIRST_WORDING)]
-    return [f"{scope}/{hashlib.sha256(json.dumps(t).encode()).hexdigest()[:16]}" for t in texts]
+    return [f"{scope}/{digest(t, 16)}" for t in texts for scope in (f"{method}/{number}", method)]
 
 
-def digest(value: Any) -> str:
-    """Return the short text that stands for a run's cases, or for one of its model's options."""
-    return hashlib.sha256(json.dumps(as_json(value), sort_keys=True).encode()).hexdigest()[:12]
+def digest(value: Any, length: int = 12) -> str:
+    """Return the short text that stands for a prompt, for cases, or for a model's option."""
+    return hashlib.sha256(json.dumps(as_json(value), sort_keys=True).encode()).hexdigest()[:length]
 
 
 def has_cases(settings: Mapping[str, Any], rows: Sequence[Any], gold_keys: set[str]) -> bool:

@@ -12,7 +12,7 @@ from langchain_openai import ChatOpenAI
 from pydantic import create_model
 
 from langchain_icat.evaluation import evaluate
-from langchain_icat.journal.replies import fingerprint
+from langchain_icat.evaluation.journal import fingerprint
 from tests.evaluation.support import TARGET, named
 from tests.stand_ins.scripted import scripted
 
