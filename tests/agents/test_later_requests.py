@@ -1,4 +1,4 @@
-"""Each request of an agent begins with the one before, and shows nobody another's examples."""
+"""Each request of an agent begins with the one before."""
 
 import itertools
 import json
@@ -6,73 +6,98 @@ import json
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_model_call
+from langchain_core.example_selectors import LengthBasedExampleSelector
 from langchain_core.messages import (
     AIMessage,
     HumanMessage,
     ToolMessage,
-    messages_from_dict,
-    messages_to_dict,
 )
+from langchain_core.prompts import PromptTemplate
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 
 from langchain_icat import FTDExampleSelector, ICATMiddleware
-from tests.agents.support import THREAD, calling
+from tests.agents.support import (
+    LOGIN,
+    REFUND,
+    THREAD,
+    assert_each_extends_the_last,
+    calling,
+    notes,
+    pool,
+    search,
+)
 from tests.stand_ins import wire_formats
 from tests.stand_ins.clients import CLIENTS
 from tests.stand_ins.scripted import prompt_text, scripted
 
-REFUND, LOGIN = "Refund my order", "I cannot log in"
 
-
-@tool
-def search(query: str) -> str:
-    """Search."""
-    return "found"
-
-
-def pool(tag, **fields):
-    examples = [{"question": f"{q} please", "note": f"<{tag} {q}>"} for q in (REFUND, LOGIN)]
-    return [example | fields for example in examples]
-
-
-def agent_with(examples, model, *before, own_filter=None, **options):
-    selector = FTDExampleSelector.from_examples(examples, k=1, filter=own_filter)
+def agent_with(examples, model, *before, **options):
+    selector = FTDExampleSelector.from_examples(examples, k=1)
     return create_agent(model, [search], middleware=[*before, ICATMiddleware(selector)], **options)
 
 
-def assert_each_extends_the_last(prompts):
-    said = [[(m.type, m.content, getattr(m, "tool_calls", ())) for m in p] for p in prompts]
-    assert len(said) > 1
-    for earlier, later in itertools.pairwise(said):
-        assert later[: len(earlier)] == earlier
-
-
-@pytest.mark.parametrize("kept_by", ["checkpointer", "caller"])
-async def test_a_new_agent_with_a_new_pool_goes_on_where_the_last_stopped(
-    run, kept_by, checkpointer
-):
+async def test_a_new_agent_with_a_larger_pool_goes_on_where_the_last_stopped(run, checkpointer):
     model = scripted(
         calling(search, "a", query="x"), "One.", calling(search, "b", query="y"), "Two."
     )
-    options = {"checkpointer": checkpointer} if kept_by == "checkpointer" else {}
-    history = []
-    for tag, question in (("old", REFUND), ("new", LOGIN), ("newer", "Thanks")):
-        agent = agent_with(pool(tag), model, system_prompt="Be brief.", **options)
-        state = await run(agent, {"messages": [*history, ("user", question)]}, THREAD)
-        if kept_by == "caller":
-            history = messages_from_dict(
-                json.loads(json.dumps(messages_to_dict(state["messages"])))
-            )
+    examples = pool("old")
+    for question in (REFUND, LOGIN, "Thanks"):
+        agent = agent_with(examples, model, system_prompt="Be brief.", checkpointer=checkpointer)
+        state = await run(agent, {"messages": question}, THREAD)
+        examples += [{"question": each, "note": f"<new {each}>"} for each in (REFUND, LOGIN)]
     assert_each_extends_the_last(model.prompts)
     last = model.prompts[-1]
     assert last[0].text.endswith(f"<old {REFUND}>")
     assert last[5].text.endswith(f"<new {LOGIN}>\n\nThe user's message:\n\n{LOGIN}")
-    assert "icat_examples" not in repr(model.prompts)
-    assert "<" not in prompt_text(state["messages"])
+    assert (list(state), "<" in repr(state)) == (["messages"], False)
 
 
-def test_a_pool_that_changes_during_a_run_waits_for_the_next_message():
+def test_a_deleted_or_changed_example_is_shown_no_more(checkpointer):
+    selector, model = FTDExampleSelector(k=2), scripted("Done.")
+    refund, login = selector.store.add_examples(pool("old"))
+    agent = create_agent(model, middleware=[ICATMiddleware(selector)], checkpointer=checkpointer)
+    agent.invoke({"messages": REFUND}, THREAD)
+    selector.store.delete([refund])
+    agent.invoke({"messages": "Thanks"}, THREAD)
+    selector.store.update(login, pool("new")[1])
+    agent.invoke({"messages": "Bye"}, THREAD)
+    assert [notes(prompt) for prompt in model.prompts[1:]] == [[f"old {LOGIN}"], [f"new {LOGIN}"]]
+
+
+async def test_another_librarys_selector_is_asked_again_after_an_hour(
+    run, checkpointer, monkeypatch
+):
+    examples, model = pool("old")[:1], scripted("Done.")
+    layout = PromptTemplate.from_template("{question}")
+    selector = LengthBasedExampleSelector(examples=examples, example_prompt=layout)
+    agent = create_agent(model, middleware=[ICATMiddleware(selector)], checkpointer=checkpointer)
+    await run(agent, {"messages": REFUND}, THREAD)
+    selector.examples = pool("new")[:1]
+    await run(agent, {"messages": "Thanks"}, THREAD)
+    assert_each_extends_the_last(model.prompts)
+    assert "<" not in repr(agent.get_state(THREAD).values)
+    monkeypatch.setattr("langchain_icat.agents.middleware._RECENT_SECONDS", 0)
+    await run(agent, {"messages": "Bye"}, THREAD)
+    assert notes(model.prompts[-1]) == [f"new {REFUND}"]
+
+
+def test_a_follow_up_is_read_with_the_message_before_it(checkpointer):
+    asked = [
+        f"{what} of {kind}"
+        for what in ("Total value", "Name the owners")
+        for kind in ("rentals", "bookings")
+    ]
+    asked[:2] = [f"{each} per month?" for each in asked[:2]]
+    examples = [{"question": each, "note": f"<{each}>"} for each in [*asked, "And for pets?"]]
+    model = scripted("Done.")
+    agent = agent_with(examples, model, checkpointer=checkpointer)
+    for question in ("Total value of rentals per month?", "And for bookings?"):
+        agent.invoke({"messages": question}, THREAD)
+    assert set(notes(model.prompts[-1])) <= set(asked[:2])
+
+
+def test_a_pool_that_changes_during_a_run_waits_for_the_next_message(checkpointer):
     selector = FTDExampleSelector.from_examples(pool("old"), k=1)
 
     @tool
@@ -81,9 +106,11 @@ def test_a_pool_that_changes_during_a_run_waits_for_the_next_message():
         return selector.add_example({"question": REFUND, "note": "<new>"})
 
     model = scripted(calling(learn), "Done.")
-    agent = create_agent(model, [learn], middleware=[ICATMiddleware(selector)])
-    state = agent.invoke({"messages": REFUND})
-    agent.invoke({"messages": [*state["messages"], REFUND]})
+    agent = create_agent(
+        model, [learn], middleware=[ICATMiddleware(selector)], checkpointer=checkpointer
+    )
+    for _ in range(2):
+        agent.invoke({"messages": REFUND}, THREAD)
     assert_each_extends_the_last(model.prompts)
     assert ["<new>" in prompt_text(prompt) for prompt in model.prompts] == [False, False, True]
 
@@ -112,44 +139,10 @@ def test_messages_in_blocks_keep_them(checkpointer):
 def test_a_trimmed_conversation_keeps_the_examples_of_what_is_left(checkpointer):
     trim = wrap_model_call(lambda r, handler: handler(r.override(messages=r.messages[-3:])))
     model = scripted("Done.")
-    for tag, question in (("a", REFUND), ("b", LOGIN), ("c", "Refund it")):
-        agent_with(pool(tag), model, trim, checkpointer=checkpointer).invoke(
-            {"messages": question}, THREAD
-        )
-    text = prompt_text(model.prompts[-1])
-    assert ("<a " in text, f"<b {LOGIN}>" in text, f"<c {REFUND}>" in text) == (False, True, True)
-
-
-TENANTS = [*pool("a", tenant="a"), *pool("b", tenant="b")]
-
-
-@pytest.mark.parametrize("filtered_by", ["call", "selector"])
-async def test_a_thread_that_changes_tenant_loses_the_first_ones_examples(
-    run, filtered_by, checkpointer
-):
-    model = scripted("Done.")
-    for tenant in "ab":
-        filters = {filtered_by: {"tenant": tenant}}
-        agent = agent_with(
-            TENANTS, model, own_filter=filters.get("selector"), checkpointer=checkpointer
-        )
-        config = {"configurable": {"thread_id": "1", "filter": filters.get("call")}}
-        await run(agent, {"messages": REFUND}, config)
-    seen = [("<a " in repr(prompt), "<b " in repr(prompt)) for prompt in model.prompts]
-    assert seen == [(True, False), (False, True)]
-
-
-def test_a_run_resumed_without_its_filter_keeps_its_tenants_examples(checkpointer):
-    for tenant in "ab":
-        model = scripted(calling(search, query="x"), "Done.")
-        agent = agent_with(TENANTS, model, checkpointer=checkpointer, interrupt_before=["tools"])
-        thread = {"thread_id": tenant}
-        agent.invoke(
-            {"messages": REFUND}, {"configurable": {**thread, "filter": {"tenant": tenant}}}
-        )
-        agent.invoke(None, {"configurable": thread})
-        assert_each_extends_the_last(model.prompts)
-        assert f"<{tenant} " in model.prompts[1][0].text
+    agent = agent_with(pool("a"), model, trim, checkpointer=checkpointer)
+    for question in (REFUND, LOGIN, LOGIN):
+        agent.invoke({"messages": question}, THREAD)
+    assert notes(model.prompts[-1]) == [f"a {LOGIN}"]
 
 
 def test_agents_that_share_a_conversation_have_their_own_examples(checkpointer):

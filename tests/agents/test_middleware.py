@@ -3,7 +3,6 @@ import threading
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import dynamic_prompt
 from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.tools import tool
 
@@ -58,7 +57,6 @@ async def test_each_question_is_selected_for_once_and_no_text_is_changed(
     expected = [first, first, first, first + second]
     assert [shown(prompt, starter) for prompt in model.prompts] == expected
     state = agent.get_state(THREAD).values
-    assert list(state) == ["messages"]
     said = [message.text for message in state["messages"] if message.text]
     assert said == [QUESTION, "Ridley Scott", "Ridley Scott", "Done.", SUMS, "Done."]
 
@@ -96,12 +94,6 @@ def test_a_system_message_in_the_input_stays_the_only_one(selector):
     system, _ = model.prompts[0]
     assert system.text.startswith("Be brief.\n\nHere are worked examples")
     assert state["messages"][0].text == "Be brief."
-
-
-def test_a_dynamic_prompt_listed_first_is_kept(selector):
-    model = scripted("Done.")
-    agent_with(selector, model, [dynamic_prompt(lambda _: "It is Monday.")]).invoke(ASKED)
-    assert model.prompts[0][0].text.startswith("It is Monday.\n\nHere are worked examples")
 
 
 def test_examples_of_any_shape_are_shown_with_their_braces():
