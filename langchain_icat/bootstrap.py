@@ -5,6 +5,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,7 +23,8 @@ from langchain_icat.evaluation.trials import Application, Runner, Trial, raise_f
 from langchain_icat.options import whole_number
 from langchain_icat.records import ICATResult, ScoredExample
 from langchain_icat.scoring.metrics import MetricOption
-from langchain_icat.selectors.any_selector import question_variables, read_examples, scored_examples
+from langchain_icat.selectors import StoreSelector
+from langchain_icat.selectors.any_selector import question_variables, read_examples
 
 # The same prompt would get the same reply from a cache, or at temperature 0. None of these says
 # what was answered before: with two choices, that would give the answer away.
@@ -92,8 +94,8 @@ def bootstrap_examples(
     attempts, keys = whole_number(attempts, "attempts", 1), named_keys(input_keys, output_keys)
     cases = answered_cases(pairs, "pairs", as_pool=True, split=split, columns=columns, **keys)
     folder, file = _destination(out)
-    chain = _teaching_chain(teacher)
-    journal = Journal(chain.model)
+    journal = Journal(teacher.model if isinstance(teacher, ICATChain) else teacher)
+    apps = _apps(teacher, journal, instruction)
     runner = Runner(metric, 1 if journal.is_local else concurrency)
     reasoning = [case.example.reasoning for case in cases]
     tried: list[list[Trial]] = [[] for _ in cases]
@@ -105,7 +107,7 @@ def bootstrap_examples(
                 for number, case in enumerate(cases)
                 if not reasoning[number]
             }
-            for trial in runner.run(_apps(chain, journal, instruction), waiting):
+            for trial in runner.run(apps, waiting):
                 tried[trial.number].append(trial)
                 reasoning[trial.number] = trial.result.reasoning if _is_right(trial) else ""
         if all(own[-1].failure for own in tried if own):
@@ -145,8 +147,7 @@ def estimate_bootstrap_cost(
     cases = answered_cases(pairs, "pairs", as_pool=True, split=split, columns=columns, **keys)
     bare = {n: leaks.asking(c, retry=0) for n, c in enumerate(cases) if not c.example.reasoning}
     counter = CountingModel()
-    chain = _teaching_chain(counter if teacher is None else teacher)
-    raise_failure(Runner().run(_apps(chain, Journal(counter), instruction), bare))
+    raise_failure(Runner().run(_apps(teacher or counter, Journal(counter), instruction), bare))
     most = {f"most_{name}": attempts * count for name, count in counter.cost.items()}
     return {"n": len(bare), **counter.cost, **most}
 
@@ -154,17 +155,6 @@ def estimate_bootstrap_cost(
 def default_folder(teacher: Model) -> Path:
     """Return the folder in the user's cache for a model's replies, where no `out` is wanted."""
     return cache_folder() / "bootstrap" / format_1.digest(format_1.described(teacher))
-
-
-def _teaching_chain(teacher: Model) -> ICATChain:
-    chain = teacher if isinstance(teacher, ICATChain) else create_icat_chain(teacher)
-    selector = cast(ICATChain, chain).selector
-    if selector is None:
-        raise ValueError(
-            "The teacher's prompt selects its own examples, so they could show it an answer. "
-            "Give create_icat_chain the selector itself."
-        )
-    return cast(ICATChain, chain.model_copy(update={"selector": selector}))
 
 
 def _destination(out: str | os.PathLike[str] | None) -> tuple[Path | None, Path | None]:
@@ -180,17 +170,26 @@ def _destination(out: str | os.PathLike[str] | None) -> tuple[Path | None, Path 
     return folder, file
 
 
-def _apps(chain: ICATChain, journal: Journal, instruction: str) -> dict[str, Application]:
+def _apps(teacher: Model, journal: Journal, instruction: str) -> dict[str, Application]:
     """Return the teacher. Each retry has other wording, and its examples in another order."""
-    selector = chain.selector
-    assert selector is not None
+    made = teacher if isinstance(teacher, ICATChain) else create_icat_chain(teacher)
+    chain = cast(ICATChain, made)
+    if (selector := chain.selector) is None:
+        raise ValueError(
+            "The teacher's prompt selects its own examples, so they could show it an answer. "
+            "Give create_icat_chain the selector itself."
+        )
+    if isinstance(selector, StoreSelector):
+        # The pool's owner sees every tenant's examples.
+        selector = copy(selector)
+        selector.tenant_key, selector.escape_braces = None, False
 
     def attempt(inputs: leaks.Row) -> str:
         question, retry = inputs["asked"], inputs["retry"]
         approach = f"Attempt {retry + 1}. {_APPROACHES[(retry - 1) % len(_APPROACHES)]}"
         told = "\n".join(filter(None, [instruction, approach if retry else ""]))
         variables = question_variables(selector, question["question"], question)
-        found = read_examples(selector, [row for row, _ in scored_examples(selector, variables)])
+        found = read_examples(selector, selector.select_examples(variables))
         flat = [ScoredExample(leaks.transfer_example(example), None) for example in found]
         shown = leaks.other_questions(flat, question["question"])
         turn = retry % len(shown) if shown else 0

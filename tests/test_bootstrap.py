@@ -73,12 +73,13 @@ def test_each_retry_has_a_new_prompt_so_that_a_cache_cannot_answer_it(teach):
     assert not any("80002" in text or "31337" in text for text in sent)
 
 
-def test_a_teachers_own_examples_never_include_the_pair():
+def test_a_teachers_own_examples_are_any_tenants_but_never_the_pair():
     copies = [{**worked(p), "question": p["question"].upper().strip("?")} for p in PAIRS]
-    model = scripted(solver)
+    model, copies = scripted(solver), [{**each, "tenant": each["answer"]} for each in copies]
     chain = create_icat_chain(model, KNNExampleSelector.from_examples(copies, k=4))
     assert len(bootstrap_examples(PAIRS[:1], chain)) == 1
     assert [p["answer"] in prompt_text(model.prompts[0]) for p in PAIRS] == [False, *[True] * 3]
+    assert chain.selector.tenant_key == "tenant"
 
 
 def test_a_run_resumes_and_pays_only_for_what_is_new(teach, tmp_path):

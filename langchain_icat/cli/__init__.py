@@ -40,6 +40,11 @@ class _Commands(click.Group):
 def _explained(error: Exception) -> str:
     """Return an error's message. Ours name their remedy, and a provider's are given one."""
     message = error_text(error)
+    if "tenant_key=None" in message:
+        return (
+            "The examples belong to tenants. Name one, as in --filter tenant=acme, or select "
+            "across them with --tenant-key none."
+        )
     is_ours = type(error).__module__.startswith(("builtins", "langchain_icat"))
     if is_ours and isinstance(error, ValueError | TypeError | OSError | ImportError):
         return message

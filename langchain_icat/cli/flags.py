@@ -1,8 +1,10 @@
 """The flags that several commands share, and the examples that they name."""
 
+import json
 import runpy
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial, reduce
 from pathlib import Path
 from pkgutil import resolve_name
@@ -80,14 +82,24 @@ reading = together(
 )
 pool = together(store(), collection, pools, reading)
 k = click.option("-k", "--k", default=6, type=click.IntRange(min=0), help="Examples to use.")
-selector = click.option(
-    "--selector",
-    type=click.Choice(list(_SELECTORS), case_sensitive=False),
-    help="By default tuned for a store that has been tuned, and otherwise ftd.",
+selection = together(
+    click.option(
+        "--selector",
+        type=click.Choice(list(_SELECTORS), case_sensitive=False),
+        help="By default tuned for a store that has been tuned, and otherwise ftd.",
+    ),
+    k,
+    pairs("--filter", "wanted", metavar="FIELD=VALUE", help="Only examples with this value."),
+    click.option(
+        "--tenant-key",
+        metavar="FIELD|none",
+        default="tenant",
+        help="An example with this field is selected only if --filter names its value.",
+    ),
 )
 input_keys = repeatable("--input-key", "input_keys", help="A field that holds the input.")
 output_keys = repeatable("--output-key", "output_keys", help="A field that holds the output.")
-seed = click.option("--seed", default=0, type=click.IntRange(min=0), help="Decides the sample.")
+seed = click.option("--seed", type=click.IntRange(min=0), help="Decides the sample.")
 task = together(
     input_keys,
     output_keys,
@@ -152,13 +164,34 @@ def open_store(place: str, collection: str, **reading: Any) -> "ChromaExampleSto
 
 
 def make_selector(
-    name: str | None, source: "ChromaExampleStore | Examples", k: int
+    source: "ChromaExampleStore | Examples",
+    selector: str | None,
+    k: int,
+    wanted: Mapping[str, str],
+    tenant_key: str,
 ) -> "StoreSelector":
-    """Return the selector that `--selector` names."""
+    """Return the selector that the flags of `selection` describe."""
     is_tuned = not isinstance(source, list) and source.is_tuned
-    name = name or ("tuned" if is_tuned else "ftd")
-    kind: type[StoreSelector] = getattr(langchain_icat, _SELECTORS[name])
-    return kind.from_examples(source, k=k) if isinstance(source, list) else kind(source, k=k)
+    name = _SELECTORS[selector or ("tuned" if is_tuned else "ftd")]
+    kind: type[StoreSelector] = getattr(langchain_icat, name)
+    is_typed = wanted or tenant_key != "tenant"
+    examples = source if isinstance(source, list) else source.get_examples() if is_typed else []
+    tenants, *fields = keys_named([tenant_key, *wanted], examples)
+    options: dict[str, Any] = {
+        "k": k,
+        "filter": dict(zip(fields, map(_text_or_number, wanted.values()), strict=True)),
+        "tenant_key": None if tenant_key.lower() in ("none", "") else tenants,
+    }
+    if isinstance(source, list):
+        return kind.from_examples(source, **options)
+    return kind(source, **options)
+
+
+def _text_or_number(value: str) -> dict[str, list[Any]]:
+    """A command line cannot tell the text 2 from the number, so either passes."""
+    with suppress(ValueError):
+        return {"$in": [value, json.loads(value)]}
+    return {"$in": [value]}
 
 
 def keys_named(typed: Iterable[str], examples: Iterable[Mapping[str, Any]]) -> list[str]:

@@ -23,8 +23,7 @@ _INTERRUPTED = 130
 @flags.repeatable("--choice", "choices", help="A possible answer.")
 @model_flags
 @flags.pool
-@flags.selector
-@flags.k
+@flags.selection
 @click.option("--show-examples", is_flag=True, help="Print the examples that the prompt holds.")
 @flags.as_json
 def ask(
@@ -32,18 +31,17 @@ def ask(
     context: str | None,
     choices: tuple[str, ...],
     make_model: MakeModel,
-    selector: str | None,
-    k: int,
     show_examples: bool,
     as_json: bool,
-    **pool: Any,
+    **options: Any,
 ) -> None:
     """Answer QUESTION, and print the steps."""
     if not question.strip():
         raise click.UsageError("The question is empty. Give one to answer.")
     # A wrong pool shows before a long download, and a missing key before a long indexing.
-    source = flags.open_pool(**pool)
-    chain = icat.create_icat_chain(make_model(), flags.make_selector(selector, source, k))
+    selection = [options.pop(name) for name in ("selector", "k", "wanted", "tenant_key")]
+    source = flags.open_pool(**options)
+    chain = icat.create_icat_chain(make_model(), flags.make_selector(source, *selection))
     result = chain.invoke({"question": question, "context": context, "choices": choices})
     lines = [examples_as_text(result.examples)] if show_examples else []
     for number, step in enumerate(result.steps, start=1):
@@ -102,7 +100,7 @@ def evaluate(
     from langchain_icat.evaluation.methods import read_experiment
 
     flags.credit(pools)
-    options["pool"] = list(pools) or None
+    options |= {"pool": list(pools) or None, "seed": options["seed"] or 0}
     options["encoders"] = {m.lower(): icat.TransformerEncoder(e) for m, e in encoders.items()}
     if dry_run:
         cost = evaluation.estimate_cost(target, **options)
@@ -129,23 +127,12 @@ def _summary_as_text(summary: Mapping[str, Any]) -> str:
     methods, is_graded = summary["methods"], summary["graded"]
     number = "{:.3g}".format if is_graded else "{:.1%}".format
     head = ["Cases", "Mean score"] if is_graded else ["Right", "Accuracy"]
-    paper = "Paper" if any(method["paper"] for method in methods.values()) else ""
-    rows = [["Method", *head, "95% interval", "Unreadable", "Errors", "Tokens", "Seconds", paper]]
+    rows = [["Method", *head, "95% interval", "Unreadable", "Errors", "Tokens"]]
     for name, m in methods.items():
+        count = m["n"] if is_graded else f"{m['correct']}/{m['n']}"
+        score = number(m["accuracy"]), " to ".join(map(number, m["accuracy_interval"]))
         tokens = (m["input_tokens_per_question"] or 0) + (m["output_tokens_per_question"] or 0)
-        rows.append(
-            [
-                name,
-                m["n"] if is_graded else f"{m['correct']}/{m['n']}",
-                number(m["accuracy"]),
-                " to ".join(map(number, m["accuracy_interval"])),
-                m["unreadable"],
-                m["errors"],
-                f"{tokens:,.0f}" if tokens else "",
-                f"{m['seconds_per_question']:.1f}" if m["seconds_per_question"] else "",
-                f"{m['paper']:.1%}" if m["paper"] else "",
-            ]
-        )
+        rows.append([name, count, *score, m["unreadable"], m["errors"], f"{tokens:,.0f}"])
     best = max(methods, key=lambda name: methods[name]["accuracy"])
     verdicts = [c["verdict"] for c in summary["comparisons"] if best in (c["a"], c["b"])]
     return "\n".join([table(*rows), *verdicts])

@@ -1,7 +1,5 @@
 """The commands that look after a pool, and call no model."""
 
-import json
-from contextlib import suppress
 from typing import Any
 
 import click
@@ -14,30 +12,25 @@ from langchain_icat.cli.terminal import examples_as_json, examples_as_text, repo
 @click.command()
 @click.argument("question")
 @flags.pool
-@flags.selector
-@flags.k
-@flags.pairs("--filter", "wanted", metavar="FIELD=VALUE", help="Only examples with this value.")
+@flags.selection
 @flags.as_json
 def select(
-    question: str, selector: str | None, k: int, wanted: dict[str, str], as_json: bool, **pool: Any
+    question: str,
+    selector: str | None,
+    k: int,
+    wanted: dict[str, str],
+    tenant_key: str,
+    as_json: bool,
+    **pool: Any,
 ) -> None:
     """Print the examples nearest to QUESTION, with their distances. No model is called."""
     if not question.strip():
         raise click.UsageError("The question is empty. Give one to compare.")
-    chooser = flags.make_selector(selector, flags.open_pool(**pool), k)
-    keys = flags.keys_named(wanted, chooser.store.get_examples() if wanted else [])
-    condition = dict(zip(keys, map(_text_or_number, wanted.values()), strict=True))
-    examples = chooser.select_with_scores(question, filter=condition)
+    chooser = flags.make_selector(flags.open_pool(**pool), selector, k, wanted, tenant_key)
+    examples = chooser.select_with_scores(question)
     report(as_json, examples_as_json(examples), examples_as_text(examples))
     if k and not examples:
         tell(f"No example passes the filter {wanted}.")
-
-
-def _text_or_number(value: str) -> dict[str, list[Any]]:
-    """A command line cannot tell the text 2 from the number, so either passes."""
-    with suppress(ValueError):
-        return {"$in": [value, json.loads(value)]}
-    return {"$in": [value]}
 
 
 @click.command()
@@ -140,7 +133,7 @@ def rank(questions: str, candidates: tuple[str, ...], as_json: bool, **reading: 
 @flags.output_keys
 @flags.seed
 @flags.as_json
-def tune(seed: int, as_json: bool, **pool: Any) -> None:
+def tune(seed: int | None, as_json: bool, **pool: Any) -> None:
     """Learn from a pool, and print how tuned selection compares with FTD, KNN and BM25.
 
     FILE_OR_STORE is a file, a data set's name, a store's folder or a Chroma server's address.
@@ -155,7 +148,7 @@ def _tuned_selector(
     collection: str,
     input_keys: tuple[str, ...],
     output_keys: tuple[str, ...],
-    seed: int,
+    seed: int | None,
     **reading: Any,
 ) -> "icat.TunedExampleSelector":
     """Return a selector over FILE_OR_STORE."""

@@ -24,7 +24,6 @@ from langchain_icat.evaluation.journal import Journal
 from langchain_icat.evaluation.leaks import Chosen, Row
 from langchain_icat.evaluation.trials import Application, Runner, raise_failure
 from langchain_icat.examples.keys import MAX_QUESTION_CHARACTERS
-from langchain_icat.examples.layout import Layout
 from langchain_icat.examples.rendering import render_question
 from langchain_icat.examples.values import choices_text
 from langchain_icat.parsing import MissingAnswerError, RefusalError, TruncatedReplyError
@@ -49,7 +48,7 @@ def _selected(
     kind: type[selectors.StoreSelector], own_options: Callable[[Experiment], Row] = lambda _: {}
 ) -> ExampleSource:
     def make(experiment: Experiment, name: str, _: Journal) -> Selection:
-        options = {"exclude_question": True, **own_options(experiment)}
+        options = {"exclude_question": True, "tenant_key": None, **own_options(experiment)}
         encoder, k = experiment.encoder(name), experiment.k
         if id(encoder) in experiment.stores:
             selector = kind(experiment.stores[id(encoder)], **options)
@@ -60,7 +59,7 @@ def _selected(
             selector.tune()
         # A pool that cannot be indexed should fail once, here, and not for every question.
         selector.warm_up()
-        layout = Layout.of(experiment.pool)
+        layout = selector.layout()
         copies = Counter(leaks.question_key(layout.read(row).input) for row in experiment.pool)
 
         def select(question: str) -> list[ScoredExample]:

@@ -64,6 +64,22 @@ def test_ask_prints_the_steps_and_the_answer(icat, ask, served):
     assert (result["choice"], len(result["examples"])) == ("South Shields", 1)
 
 
+@pytest.mark.parametrize("name", ["ask", "select"])
+def test_only_the_named_tenants_examples_are_shown(icat, served, name):
+    Path("t.csv").write_text("question,answer,Tenant,My Org\nWho?,Al,a,x\nWhy?,So,b,y\n")
+    command = [name, "Who?", "--pool", "t.csv", *(served if name == "ask" else [])]
+
+    def shown(*flags):
+        printed = icat.json(*command, *flags)
+        examples = printed["examples"] if name == "ask" else printed
+        return [each["example"]["answer"] for each in examples]
+
+    assert "--filter tenant=" in icat(*command, status=1).stderr
+    assert shown("--filter", "Tenant=b") == ["So"]
+    assert shown("--tenant-key", "My Org", "--filter", "My Org=x") == ["Al"]
+    assert shown("--tenant-key", "none") == ["Al", "So"]
+
+
 def test_a_reply_cannot_control_the_terminal(icat, ask, served, provider):
     provider.replies = ["[Final Answer]: \x1b]0;title\x07 red"]
     assert icat(*ask, *served).stdout == "Answer: \\x1b]0;title\\x07 red\n"
@@ -94,7 +110,8 @@ def test_a_failing_provider_gets_one_line(icat, ask, served, provider):
     [line] = icat(*ask, *served, status=1).output.splitlines()
     assert "API key" in line
     url = f"http://127.0.0.1:{free_port()}"
-    [line] = icat(*ask, *served[:3], url, status=1).output.splitlines()
+    login = url.replace("//", "//me:hush@")
+    [line] = icat(*ask, *served[:3], login, status=1).output.splitlines()
     assert f"Cannot reach the server at {url}" in line
 
 

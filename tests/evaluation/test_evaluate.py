@@ -89,6 +89,12 @@ def test_a_baseline_demonstrates_in_its_own_style(run, method, shown, hidden):
     assert hidden not in prompt_text(model.prompts[0])
 
 
+def test_the_pools_owner_sees_every_tenants_examples(run):
+    model, pool = adding_model(), [{**each, "tenant": each["answer"]} for each in POOL]
+    run(model, pool=pool, methods=["knn", "random"], limit=1)
+    assert [prompt_text(sent).count("times 3?") for sent in model.prompts] == [2, 2]
+
+
 def test_a_method_may_have_its_own_encoder(run):
     encoder = CountingEncoder()
     run(adding_model(), methods=["ftd", "knn"], encoders={"knn": encoder}, limit=1)
