@@ -3,9 +3,9 @@
 from langchain.agents import create_agent
 from langchain.chat_models import init_chat_model
 
-from langchain_icat import FTDExampleSelector, ICATMiddleware, load_examples
+from langchain_icat import ICATMiddleware, TunedExampleSelector, load_examples
 
-selector = FTDExampleSelector.from_examples(load_examples("starter"), k=3)
+selector = TunedExampleSelector.from_examples(load_examples("starter"), k=3)
 agent = create_agent(
     init_chat_model("openai:gpt-5-mini"),
     system_prompt="You are a patient maths tutor.",

@@ -22,6 +22,7 @@ from pydantic_core import to_jsonable_python
 from langchain_icat.chains.chain import ICATChain
 from langchain_icat.options import checked_keys
 from langchain_icat.records import Decomposition, ICATResult, ScoredExample, Step
+from langchain_icat.selectors.any_selector import within_callers_filter
 
 Chain = Runnable[Any, Decomposition] | Runnable[Any, ICATResult]
 Update = dict[str, Any]
@@ -167,12 +168,8 @@ def create_icat_node(
             and the variables of the chain's own prompt. Outside a graph it sees the whole input.
     """
     _check_chain(chain)
-    keys = {
-        "context",
-        "choices",
-        *_prompt_variables(chain),
-        *(checked_keys(state_keys, "state_keys") or ()),
-    }
+    named = checked_keys(state_keys, "state_keys") or ()
+    keys = {"messages", "context", "choices", *_prompt_variables(chain), *named}
 
     def answer(state: Any) -> Update:
         return _update(chain.invoke(_chain_input(state, keys), _inner_config(chain)))
@@ -187,7 +184,7 @@ def _prompt_variables(chain: Chain) -> set[str]:
     while isinstance(chain, RunnableBindingBase):
         chain = chain.bound
     own = chain.prompter.own if isinstance(chain, ICATChain) else None
-    return own.variables - {"examples", "format_instructions"} if own else set()
+    return own.variables - {"question", "examples", "format_instructions"} if own else set()
 
 
 def _chain_input(state: Any, keys: set[str]) -> Any:
@@ -198,7 +195,7 @@ def _chain_input(state: Any, keys: set[str]) -> Any:
         return getattr(state, "messages", state)
     # A graph hands each node its whole state, with whatever the application keeps to itself.
     if "langgraph_node" in ensure_config()["metadata"]:
-        values = {key: v for key, v in values.items() if key in keys - {"question"} | {"messages"}}
+        values = {key: value for key, value in values.items() if key in keys}
     given = {key: value for key, value in values.items() if value is not None}
     return given if "question" in given else {"question": given.pop("messages"), **given}
 
@@ -225,11 +222,9 @@ def _inner_config(chain: Chain) -> RunnableConfig:
     LangChain would drop the call's `configurable` for one that `with_config` has bound, or the
     bound filter for the call's. Here the bound settings win, and both filters hold.
     """
-    config = ensure_config()
     bound = chain.config.get("configurable", {}) if isinstance(chain, RunnableBindingBase) else {}
-    filters = [each["filter"] for each in (config["configurable"], bound) if each.get("filter")]
-    both = {"filter": {"$and": filters} if filters[1:] else filters[0]} if filters else {}
-    return merge_configs(config, {"tags": [TAG_NOSTREAM], "configurable": {**bound, **both}})
+    ours: RunnableConfig = {"tags": [TAG_NOSTREAM], "configurable": bound}
+    return within_callers_filter(merge_configs(ensure_config(), ours))
 
 
 def _storable(output: object) -> ICATResult:

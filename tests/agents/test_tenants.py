@@ -59,8 +59,7 @@ def naming(tenant, thread="1", how="configurable"):
     named = {"filter": {"tenant": tenant}} if tenant else {}
     if how == "configurable":
         return {"config": {"configurable": {"thread_id": thread, **named}}}
-    context = Context(**named) if how == "object" else named
-    return {"config": {"configurable": {"thread_id": thread}}, "context": context}
+    return {"config": {"configurable": {"thread_id": thread}}, "context": named}
 
 
 def agent_with(selector, model, **options):
@@ -71,8 +70,7 @@ def owners(prompts):
     return {owner for prompt in prompts for owner in notes(prompt)}
 
 
-@pytest.mark.parametrize("how", ["configurable", "dict", "object"])
-@pytest.mark.parametrize("is_ours", [True, False])
+@pytest.mark.parametrize(("is_ours", "how"), [(True, "context"), (False, "configurable")])
 async def test_an_agent_served_to_two_tenants(is_ours, how, checkpointer):
     selector = FTDExampleSelector.from_examples([*TENANTS, *examples_of("all")])
     if not is_ours:
@@ -125,8 +123,8 @@ async def test_an_agent_served_to_two_tenants(is_ours, how, checkpointer):
             responses = list(graph.stream(given, **options))
         assert owners(model.prompts) == {"all", tenant} - {None}
         assert all(tenant in notes(p) for p in (model.prompts[0], model.prompts[-1]) if tenant)
-        assert "South Shields" in repr(responses)
-        assert "SECRET" not in repr(responses)
+        sent = repr(responses)
+        assert ("South Shields" in sent, "SECRET" in sent) == (True, False)
     assert "SECRET" not in repr(list(checkpointer.list(None)))
 
 

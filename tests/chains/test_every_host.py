@@ -21,7 +21,7 @@ from langchain_icat import (
     create_icat_tool,
 )
 from langchain_icat.llamaindex import ICATQueryEngine, create_examples_mapping
-from langchain_icat.selectors.tracing import SELECTION_TAG
+from langchain_icat.selectors.base import SELECTION_TAG
 from tests.agents.support import calling
 from tests.stand_ins.calls import TWO_CALLS, ainvoke, invoke
 from tests.stand_ins.scripted import QUESTION, prompt_text, scripted
