@@ -6,7 +6,9 @@ from typing import get_args
 
 import pytest
 from langchain.agents import create_agent
+from langchain_core.example_selectors import LengthBasedExampleSelector
 from langchain_core.messages import AIMessage
+from langchain_core.prompts import PromptTemplate
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, StreamMode
@@ -22,7 +24,6 @@ from tests.agents.support import (
     LOGIN,
     REFUND,
     THREAD,
-    RecordingSelector,
     assert_each_extends_the_last,
     calling,
     notes,
@@ -72,9 +73,10 @@ def owners(prompts):
 
 @pytest.mark.parametrize(("is_ours", "how"), [(True, "context"), (False, "configurable")])
 async def test_an_agent_served_to_two_tenants(is_ours, how, checkpointer):
-    selector = FTDExampleSelector.from_examples([*TENANTS, *examples_of("all")])
-    if not is_ours:
-        selector = RecordingSelector(selector)
+    examples, layout = [*TENANTS, *examples_of("all")], PromptTemplate.from_template("{question}")
+    selector = LengthBasedExampleSelector(examples=examples, example_prompt=layout)
+    if is_ours:
+        selector = FTDExampleSelector.from_examples(examples)
 
     def reply(prompt):
         # Only the agent's own system prompt begins so, and it asks both of its tools.

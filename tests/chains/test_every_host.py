@@ -165,7 +165,8 @@ def test_the_retriever_gets_the_filter_at_each_hop(call, tuned):
 
 async def test_events_show_one_selection_and_the_result_has_its_ids(tuned):
     chain = create_icat_chain(scripted(), tuned)
-    ends = [e async for e in chain.astream_events(QUESTION) if e["event"] == "on_chain_end"]
+    events = chain.astream_events(QUESTION, config_for("a"))
+    ends = [e async for e in events if e["event"] == "on_chain_end"]
     assert [event["name"] for event in ends] == ["TunedExampleSelector", "ICATChain"]
     selection, result = (event["data"]["output"] for event in ends)
     assert [e["id"] for e in selection["examples"]] == [e.id for e in result.examples] != [None] * 2
