@@ -1,17 +1,18 @@
 """The public data sets: who made them, how to know their records, and how to get their files."""
 
+import io
 import os
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 from langchain_icat.datasets import public_sets as sets
-from langchain_icat.datasets.documents import read_json
-from langchain_icat.datasets.files import decoded, read_file, replacing
-from langchain_icat.datasets.rows import MAX_UNPACKED_BYTES, DataError, Row, check_size
+from langchain_icat.datasets.files import file_content, read_rows, replace_file
+from langchain_icat.datasets.rows import MAX_UNPACKED_BYTES, DataError, Row, column_name
 from langchain_icat.environment import cache_folder, progress_bar
 from langchain_icat.examples.values import plain
 
@@ -82,7 +83,7 @@ class DataSet:
 
 
 def _lowered(row: Row) -> dict[str, Any]:
-    return {str(key).strip().lower(): value for key, value in row.values.items()}
+    return {column_name(key): value for key, value in row.values.items()}
 
 
 # A file gets the first layout that it fits, so MoreHopQA comes before the plainer MuSiQue.
@@ -190,16 +191,16 @@ def read_split(data_set: DataSet, split: str) -> list[Row]:
     if not os.path.isfile(path):  # noqa: PTH113 (Path's method raises without access)
         _download(data_set, path)
     try:
-        return _checked_rows(data_set, path)
+        return _checked_rows(data_set, file_content(path), str(path))
     except (DataError, OSError) as error:
         # The user may have saved it there, so it is not ours to remove.
         raise DataError(f"{error} Replace this copy of {data_set.title} or delete it.") from error
 
 
-def _checked_rows(data_set: DataSet, path: Path) -> list[Row]:
-    rows = read_subqa(path) if is_subqa(path) else read_file(path)
+def _checked_rows(data_set: DataSet, content: bytes, name: str) -> list[Row]:
+    rows = read_subqa(content, name) if data_set.name == "subqa" else read_rows(content, name)
     if data_set.reader and not data_set.fits(rows[:1]):
-        raise DataError(f"{path}: the records are not in the layout of {data_set.title}.")
+        raise DataError(f"{name}: the records are not in the layout of {data_set.title}.")
     return rows
 
 
@@ -216,20 +217,18 @@ def _download(data_set: DataSet, path: Path) -> None:
     url = f"{data_set.address}/{path.name}"
     credit = f"{data_set.title} ({data_set.credit}; licence: {data_set.licence})"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with (
-            replacing(path, path.suffix) as draft,
-            httpx.stream("GET", url, follow_redirects=True, timeout=30) as reply,
-            progress_bar(credit, int(reply.headers.get("Content-Length", 0)), "B") as bar,
-        ):
-            # The bar gives the licence, so it shows at once.
-            bar.unit_scale, bar.delay = True, 0
-            with draft.open("wb") as stream:
+        with httpx.stream("GET", url, follow_redirects=True, timeout=30) as reply:
+            content, size = bytearray(), int(reply.headers.get("Content-Length", 0))
+            with progress_bar(credit, size, "B") as bar:
+                # The bar gives the licence, so it shows at once.
+                bar.unit_scale, bar.delay = True, 0
                 for chunk in reply.raise_for_status().iter_bytes():
-                    stream.write(chunk)
+                    content += chunk
                     bar.update(reply.num_bytes_downloaded - bar.n)
-            # A proxy's login page, once kept, would fail every later call as well.
-            _checked_rows(data_set, draft)
+        # A proxy's login page, once kept, would fail every later call as well.
+        _checked_rows(data_set, bytes(content), path.name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(path, bytes(content))
     except (OSError, httpx.HTTPError, DataError) as error:
         cause = str(error).partition("\n")[0]
         raise DataError(
@@ -238,45 +237,28 @@ def _download(data_set: DataSet, path: Path) -> None:
         ) from error
 
 
-def is_subqa(path: Path) -> bool:
-    """Return whether a path is a zip archive, or the folder or first of SubQA's three files."""
-    if path.suffix.lower() == ".zip":
-        return path.is_file()
-    folder = path.parent if path.name == _SUBQA_FILES[0] else path
-    return all((folder / name).is_file() for name in _SUBQA_FILES)
-
-
-def read_subqa(path: Path) -> list[Row]:
-    """Return SubQA's questions, each with its sub-questions from the other two files."""
-    if path.suffix.lower() == ".zip":
-        parts = _read_archive(path)
-    else:
-        parts = [read_file((path if path.is_dir() else path.parent) / n) for n in _SUBQA_FILES]
-    if len(set(map(len, parts))) > 1:
-        raise DataError(f"{path}: {', '.join(_SUBQA_FILES)} differ in their number of records.")
+def read_subqa(source: bytes | Path, name: str) -> list[Row]:
+    """Return SubQA's questions, from its archive or folder, each with its two sub-questions."""
+    try:
+        if isinstance(source, Path):
+            contents = [file_content(source / each) for each in _SUBQA_FILES]
+        else:
+            archive = zipfile.ZipFile(io.BytesIO(source))
+            members = {PurePosixPath(each).name: each for each in archive.namelist()}
+            # A file that is cut off at the limit is not valid JSON.
+            contents = [archive.open(members[n]).read(MAX_UNPACKED_BYTES) for n in _SUBQA_FILES]
+    # zipfile raises RuntimeError for a password or an unknown kind of compression.
+    except (KeyError, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise DataError(
+            f"{name}: this is a folder or an archive, and only SubQA's can be read. Pass the file "
+            f"that holds the examples. Reading it as SubQA gave {error!r}."
+        ) from None
+    parts = [read_rows(each, f"{name}/{n}") for n, each in zip(_SUBQA_FILES, contents, strict=True)]
     joined = []
-    for whole, *steps in zip(*parts, strict=True):
-        for step in steps:
-            if not str(step.values.get("_id", "")).startswith(str(whole.values.get("_id", ""))):
-                raise DataError(f"{step.place}: its _id does not continue that of {whole.place}.")
+    for whole, *steps in zip_longest(*parts, fillvalue=Row(name, {"_id": "missing"})):
+        if not all(
+            str(s.values.get("_id")).startswith(str(whole.values.get("_id"))) for s in steps
+        ):
+            raise DataError(f"{whole.place}: the ids in {', '.join(_SUBQA_FILES)} do not line up.")
         joined.append(Row(whole.place, whole.values | {"subqa_steps": [s.values for s in steps]}))
     return joined
-
-
-def _read_archive(path: Path) -> list[list[Row]]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = {PurePosixPath(item.filename).name: item for item in archive.infolist()}
-            if not members.keys() >= set(_SUBQA_FILES):
-                raise DataError(
-                    f"{path}: SubQA's is the only archive that can be read, and this one lacks "
-                    "its files. Unpack it and pass the file that holds the examples."
-                )
-            size = sum(members[name].file_size for name in _SUBQA_FILES)
-            check_size(size, MAX_UNPACKED_BYTES, f"{path}: unpacked, it")
-            # With a size, no more is unpacked than the archive declared.
-            parts = {f"{path}, {n}": archive.open(members[n]).read(size) for n in _SUBQA_FILES}
-    # zipfile raises RuntimeError for a password or an unknown kind of compression.
-    except (EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        raise DataError(f"{path}: cannot read the archive ({error}).") from error
-    return [list(read_json(decoded(part, origin), origin)) for origin, part in parts.items()]

@@ -3,29 +3,25 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 from typing import Any
 
 import yaml
 
 from langchain_icat.datasets import rows
-from langchain_icat.datasets.rows import DataError, Row, column_name
-from langchain_icat.examples.keys import (
-    ANSWER_KEYS,
-    CHAT_KEYS,
-    OUTPUT_KEYS,
-    QUESTION_KEYS,
-    USUAL_KEYS,
-    nested_inputs,
-)
+from langchain_icat.datasets.rows import DataError, Row, check_limit, chosen_part, column_name
+from langchain_icat.examples import keys
 from langchain_icat.examples.turns import read_turns
 from langchain_icat.examples.values import MAX_DEPTH, as_mapping
 
-_YAML_ADVICE = "Indent with spaces, and put text that has a colon or a bracket in quotes."
-_TIGHT_COMMENT = re.compile(r"[ \t]+(#\w+)")
-_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep."
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep. Flatten it."
+_CUT = re.compile(r"[ \t]+(#\w+)")
 _EMPTY: tuple[object, ...] = (None, "", {}, [])
+_ANSWERING = (*keys.ANSWER_KEYS, *keys.OUTPUT_KEYS)
+
+# Records, each after its place.
+Records = list[tuple[str, Any]]
 
 
 def record_row(record: Any, place: str) -> Row:
@@ -36,140 +32,159 @@ def record_row(record: Any, place: str) -> Row:
         raise DataError(f"{place}: expected named fields. {error}") from None
 
 
-# From a document to records
+# From a document to rows
 
 
-def _records(
-    document: Any, origin: str, expected: frozenset[str], split: str | None
-) -> Iterable[tuple[object, Any]]:
-    """Return the records of a document, each with its number or its id."""
-    usual = USUAL_KEYS | expected
-    document = _table_records(document, usual) or document
-    if not isinstance(document, dict) or _is_example(document):
-        rows.refuse_split(split, origin)
-        return enumerate(document if isinstance(document, list) else [document], start=1)
-    lists = dict(_lists_in(document, ""))
+def _records(document: Any, expected: frozenset[str], split: str | None) -> Records:
+    """Return the records of a list, of a table, of an object by id, or of a list in a wrapper."""
+    document = _table(document) or document
+    is_wrapper = isinstance(document, dict) and not _is_example(document)
+    lists = dict(_lists_in(document)) if is_wrapper else {}
+    # A prompt or a text beside a list describes that list.
+    asking = keys.QUESTION_KEYS if lists else keys.ASKING_KEYS
+    if not is_wrapper or (_asks(document, asking) and not split):
+        chosen_part((), split)
+        listed = document if isinstance(document, list) else [document]
+        return [(f"record {number}", record) for number, record in enumerate(listed, start=1)]
     of_dicts = [name for name, items in lists.items() if dict in map(type, items)]
     likely = [name for name in of_dicts if name in document or any(map(_is_example, lists[name]))]
-    if not (likely or split) and _is_keyed_by_id(document):
-        return [(repr(key), record) for key, record in document.items()]
+    if not (likely or split) and (by_id := _by_id(document, expected)):
+        return [(f"record {label!r}", record) for label, record in by_id.items()]
     if not lists:
         raise DataError(
-            f"{origin}: found no list of examples, only {', '.join(document)[:200]}. "
+            f"found no list of examples, only {', '.join(map(str, document)):.200}. "
             "Save a list that has one object with named fields for each example."
         )
-    names = [*lists] if split else likely or of_dicts or [*lists]
-    chosen = lists[rows.chosen_part(names, split, origin)]
-    return enumerate(_table_records(chosen, usual) or chosen, start=1)
+    name = chosen_part(lists if split else likely or of_dicts or lists, split)
+    return _records(lists[name], expected, None)
 
 
-def _rows(records: Iterable[tuple[str, Any]], expected: frozenset[str]) -> Iterator[Row]:
-    """Yield records as rows. One that answers nothing, but holds many that do, is a wrapper."""
-    for place, record in records:
-        if record in _EMPTY:
-            continue
-        row = record_row(record, place)
-        if not expected and not _has(row.values, ("question", *ANSWER_KEYS, *OUTPUT_KEYS)):
-            for name, items in _lists_in(row.values, ""):
-                if sum(_has(item, QUESTION_KEYS) and _has(item, ANSWER_KEYS) for item in items) > 1:
-                    raise DataError(
-                        f"{place}: this is not one example, as {name} holds several. Save that "
-                        "list alone or, if it is one, name its parts with the columns option."
-                    )
-        yield row
+def _table(document: Any) -> list[dict[str, Any]]:
+    """Return the records of a header with its rows, or of a list for each field."""
+    match document:
+        case {"columns": list(names), "data": [list(), *_] as lines}:
+            pass
+        case [list(names), *lines] if (
+            len(keys.USUAL_KEYS & {column_name(str(n)) for n in names}) > 1
+        ):
+            pass
+        case dict() if set(map(type, document.values())) == {list}:
+            texts = [key for key, cells in document.items() if set(map(type, cells)) == {str}]
+            if not _has(texts, keys.TELLING_KEYS) or len(set(map(len, document.values()))) > 1:
+                return []
+            names, lines = [*document], list(zip(*document.values(), strict=True))
+        case _:
+            return []
+    width = len(set(map(str, names)))
+    if not all(isinstance(line, list | tuple) and len(line) == width for line in lines):
+        raise DataError(f"each row needs one value for each of the columns {names!s:.200}.")
+    return [dict(zip(map(str, names), line, strict=True)) for line in lines]
 
 
-def _has(value: Any, keys: Iterable[str]) -> bool:
-    return isinstance(value, dict) and not {*map(column_name, value)}.isdisjoint(keys)
+def _by_id(document: dict[str, Any], expected: frozenset[str]) -> dict[str, Any]:
+    """Return the records of a dict of dicts: by id or, as pandas writes them, by column."""
+    if set(map(type, document.values())) != {dict}:
+        return {}
+
+    def likeness_to_fields(names: Collection[str]) -> tuple[bool, ...]:
+        are_ids = (all(re.search(number, str(n)) for n in names) for number in (r"^\d+$", r"\d"))
+        return _has(names, expected), _has(names, keys.TELLING_KEYS), *(not x for x in are_ids)
+
+    labels = Counter(label for inner in document.values() for label in inner)
+    outer, inner = likeness_to_fields(document), likeness_to_fields(labels)
+    are_alike = len(document) in labels.values()
+    if outer > inner and are_alike:
+        return {at: {name: cells.get(at) for name, cells in document.items()} for at in labels}
+    if outer >= inner and not (are_alike and len(document) > 1):
+        return {}
+    kinds = (
+        {type(cell) for cell in each.values() if cell is not None} for each in document.values()
+    )
+    # pandas writes every cell, and a column's cells are of one type.
+    if outer == inner and len(set(labels.values())) == 1 and 1 in map(len, kinds):
+        raise DataError(
+            f"cannot tell whether {[*document][:3]} are ids or fields. Name a field with the "
+            "columns option, or save a list (in pandas, with orient='records')."
+        )
+    return document
 
 
-def _is_example(value: Any) -> bool:
-    """Return whether a value is evidently an example. A wrapper asks and answers nothing."""
-    if not isinstance(value, dict):
-        return False
-    is_chat = any(read_turns(value.get(key)) for key in CHAT_KEYS)
-    return bool(_has(value, (*QUESTION_KEYS, *ANSWER_KEYS)) or is_chat or nested_inputs(value))
-
-
-def _lists_in(wrapper: dict[str, Any], path: str) -> Iterator[tuple[str, list[Any]]]:
+def _lists_in(wrapper: dict[str, Any], path: str = "") -> Iterator[tuple[str, list[Any]]]:
     """Yield each list that could hold records, by its dotted path."""
     for key, value in wrapper.items():
         if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
-            yield path + key, value
+            yield f"{path}{key}", value
         elif isinstance(value, dict) and not _is_example(value):
             yield from _lists_in(value, f"{path}{key}.")
 
 
-def _is_keyed_by_id(document: dict[str, Any]) -> bool:
-    """Return whether an object's values are examples, or several dicts with a key in common."""
-    keys = [set(value) if isinstance(value, dict) else set() for value in document.values()]
-    are_alike = len(keys) > 1 and bool(set.intersection(*keys))
-    return are_alike or all(map(_is_example, document.values()))
+def _rows(records: Records, expected: frozenset[str]) -> list[Row]:
+    """Return records as rows. One that answers nothing, but holds many that do, is refused."""
+    check_limit(len(records), rows.MAX_ROWS, "rows")
+    found = [record_row(each, place) for place, each in records if each not in _EMPTY]
+    own = (*_ANSWERING, *keys.ASKING_KEYS) if len(found) > 1 else _ANSWERING
+    for place, values, _ in (row for row in found if not (expected or _has(row.values, own))):
+        counts = {key: _examples_in(value, key) for key, value in values.items() if key != "steps"}
+        if sum(counts.values()) > 1:
+            raise DataError(
+                f"{place}: this is not one example, as there are several under "
+                f"{[key for key in counts if counts[key]]!s:.200}. Save them in a list of their "
+                "own or, if it is one, name its parts with the columns option."
+            )
+    return found
 
 
-def _table_records(document: Any, usual: frozenset[str]) -> list[dict[str, Any]]:
-    """Return the records of a table that is held by columns, or as a header and rows."""
+def _examples_in(value: Any, key: str = "") -> int:
+    if isinstance(value, list):
+        is_named = key in ("examples", "cases")
+        return sum((is_named and isinstance(v, dict | list)) or _examples_in(v) for v in value)
+    if isinstance(value, dict):
+        return _is_example(value) or sum(_examples_in(v, k) for k, v in value.items())
+    return 0
 
-    def count_usual(names: Iterable[Any]) -> int:
-        return sum(isinstance(name, str) and column_name(name) in usual for name in names)
 
-    match document:
-        case {"columns": list(names), "data": list(lines)}:
-            pass
-        case [list(names), *lines] if count_usual(names) > 1:
-            pass
-        case dict() if set(map(type, document.values())) == {dict}:
-            # pandas' default: each column maps the rows' labels to its cells.
-            names, columns = [*document], document.values()
-            labels = dict.fromkeys(label for column in columns for label in column)
-            is_full = len(names) > 1 and all(len(column) == len(labels) for column in columns)
-            has_ids = is_full and 2 * count_usual(names) >= len(names) and not count_usual(labels)
-            if not (has_ids or all(label.isdigit() for label in labels)):
-                return []
-            lines = [[column.get(label) for column in columns] for label in labels]
-        case dict() if set(map(type, document.values())) == {list} and count_usual(document):
-            names, columns = [*document], document.values()
-            kinds = {type(cell) for column in columns for cell in column}
-            if len(set(map(len, columns))) > 1 or str not in kinds or dict in kinds:
-                return []
-            lines = [list(line) for line in zip(*columns, strict=True)]
-        case _:
-            return []
-    keys = [str(name) for name in names]
-    if all(isinstance(line, list) and len(line) == len(keys) == len(set(keys)) for line in lines):
-        return [dict(zip(keys, line, strict=True)) for line in lines]
-    return []
+def _is_example(value: Any) -> bool:
+    """Return whether a value evidently holds an input and an output."""
+    if not isinstance(value, dict):
+        return False
+    is_pair = _asks(value, (*keys.ASKING_KEYS, "instruction")) and _has(value, _ANSWERING)
+    is_chat = any(read_turns(value.get(key)) for key in keys.CHAT_KEYS)
+    return bool(is_pair or is_chat or keys.nested_inputs(value))
+
+
+def _asks(record: dict[str, Any], names: Iterable[str]) -> bool:
+    return _has([key for key, value in record.items() if isinstance(value, str)], names)
+
+
+def _has(record: Iterable[str], names: Iterable[str]) -> bool:
+    return not set(map(column_name, record)).isdisjoint(names)
 
 
 # JSON
 
 
 def read_json(
-    text: str,
-    origin: str,
-    expected: frozenset[str] = frozenset(),
-    split: str | None = None,
-    *,
-    has_lines: bool = False,
-) -> Iterator[Row]:
-    """Yield the records of one JSON value, or of one after another, as AQuA's `.json` has them."""
+    text: str, expected: frozenset[str], split: str | None, *, has_lines: bool
+) -> list[Row]:
+    """Return the records of one JSON value, or of one after another, as AQuA's `.json` has them."""
     # Counting lines refuses at once what reading would refuse after seconds.
-    rows.check_rows(text.count("\n{"), origin)
-    values = list(_json_values(text, origin))
-    if len(values) == 1 and (not has_lines or _is_list_of_records(values[0][1])):
-        records = _records(values[0][1], origin, expected, split)
-        return _rows(((f"{origin}, record {label}", each) for label, each in records), expected)
-    rows.refuse_split(split, origin)
-    return _rows(((f"{origin}, line {line}", each) for line, each in values), expected)
+    check_limit(text.count("\n{"), rows.MAX_ROWS, "rows")
+    try:
+        values = list(_json_values(text))
+        only = values[0][1] if len(values) == 1 else None
+        # The only line of JSON Lines may be a whole list, but also one pair or one conversation.
+        is_list = (
+            isinstance(only, list) and not read_turns(only) and {*map(type, only)} & {dict, list}
+        )
+        if is_list or (only is not None and not has_lines):
+            return _rows(_records(only, expected, split), expected)
+        chosen_part((), split)
+        return _rows(values, expected)
+    except RecursionError:
+        raise DataError(_TOO_DEEP) from None
 
 
-def _is_list_of_records(value: Any) -> bool:
-    """Tell a whole list on the only line of JSON Lines from one pair or one conversation."""
-    has_records = isinstance(value, list) and any(isinstance(item, dict | list) for item in value)
-    return has_records and not read_turns(value)
-
-
-def _json_values(text: str, origin: str) -> Iterator[tuple[int, Any]]:
+def _json_values(text: str) -> Iterator[tuple[str, Any]]:
     """Yield each value with the line that it starts on."""
     # Not strict, so that a tab or a line break typed inside a string is taken as meant.
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
@@ -180,139 +195,88 @@ def _json_values(text: str, origin: str) -> Iterator[tuple[int, Any]]:
         line, start = line + text.count("\n", start, found.start()), found.start()
         try:
             value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            # An unclosed record is only noticed on a later line.
-            begun = f" in the value that starts on line {line}" if error.lineno > line else ""
+        except ValueError as error:
             raise DataError(
-                f"{origin}, line {error.lineno}, column {error.colno}: "
-                f"not valid JSON{begun} ({error.msg.removesuffix(' at')}). "
-                "JSON takes double quotes, no comments and no comma after the last item."
+                f"line {line}: the value that starts here is not valid JSON ({error}). JSON takes "
+                "double quotes, no comments and no comma after the last item."
             ) from None
-        except (ValueError, RecursionError) as error:
-            cause = _TOO_DEEP if isinstance(error, RecursionError) else error
-            raise DataError(f"{origin}, from line {line}: {cause}") from None
-        yield line, value
+        yield f"line {line}", value
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"{key!r} appears twice in the object {str(record)[:80]}. Keep one.")
+        raise ValueError(f"{key!r} appears twice in the object {record!s:.80}")
     return record
 
 
 # YAML
 
 
-def read_yaml(text: str, origin: str, expected: frozenset[str], split: str | None) -> Iterator[Row]:
-    """Yield the records of a file with one document, or with a document for each record."""
-    builder = _YamlBuilder(text, origin)
+# PyYAML has the fast loader only where it was built with libyaml.
+class _TextLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Leaves all but `null` as it was typed, so that `007` and `no` survive."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        None: [
+            ("tag:yaml.org,2002:null", re.compile(r"(?:null|~)\Z")),
+            ("tag:yaml.org,2002:merge", re.compile(r"<<\Z")),
+        ]
+    }
+
+
+def read_yaml(text: str, expected: frozenset[str], split: str | None) -> list[Row]:
+    """Return the records of a file with one document, or with a document for each record."""
     try:
-        documents = [document for document in builder.documents() if document not in _EMPTY]
-    except yaml.YAMLError as error:
+        built = map(yaml.constructor.SafeConstructor().construct_document, _checked_nodes(text))
+        documents = [document for document in built if document not in _EMPTY]
+    except (yaml.YAMLError, KeyError) as error:
         mark = getattr(error, "problem_mark", None)
-        place = f"{origin}, line {mark.line + 1}" if mark else origin
-        cause = getattr(error, "problem", " ".join(str(error).split()))
-        raise DataError(f"{place}: not valid YAML ({cause}). {_YAML_ADVICE}") from None
+        raise DataError(
+            f"{f'line {mark.line + 1}: ' if mark else ''}not valid YAML "
+            f"({getattr(error, 'problem', error)}). Indent with spaces, and put text that has a "
+            "colon or starts with a sign in quotes."
+        ) from None
+    except RecursionError:
+        raise DataError(_TOO_DEEP) from None
     joined = [item for part in documents for item in (part if isinstance(part, list) else [part])]
-    whole = documents[0] if len(documents) == 1 else joined
-    placed = []
-    for label, record in _records(whole, origin, expected, split):
-        line = builder.first_lines.get(id(record))
-        placed.append((f"{origin}, line {line}" if line else f"{origin}, record {label}", record))
-    return _rows(placed, expected)
+    return _rows(
+        _records(documents[0] if len(documents) == 1 else joined, expected, split), expected
+    )
 
 
-class _YamlBuilder:
-    """Builds values from libyaml's events, and leaves all but null as typed, so `007` survives.
+def _checked_nodes(text: str) -> list[yaml.Node]:
+    """Return each document's tree, unless loading it would drop text or exhaust the memory."""
+    depth, lines = 0, re.split("\r\n|[\r\n\x85\u2028\u2029]", text)
+    # libyaml builds the tree by recursion, and crashes if it is very deep.
+    for event in yaml.parse(text, _TextLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > 2 * MAX_DEPTH:
+            raise DataError(_TOO_DEEP)
 
-    The ready-made loaders drop the end of `Who is #1 now?` and a repeated key in silence, and
-    cannot tell how far aliases expand. `first_lines` has the line of each dict, by its id.
-    """
+    @cache
+    def expanded_size(node: Any) -> int:
+        place, end = f"line {node.start_mark.line + 1}", node.end_mark
+        if isinstance(node, yaml.MappingNode):
+            with rows.naming(place):
+                _without_repeats([(str(key.value), "…") for key, _ in node.value])
+            return 64 + sum(expanded_size(part) for pair in node.value for part in pair)
+        if isinstance(node, yaml.SequenceNode):
+            return 64 + sum(map(expanded_size, node.value))
+        if node.style in ("|", ">"):
+            # The line break that ends such a block belongs to the layout.
+            node.value = node.value.rstrip("\n")
+        elif node.value and not node.style and (cut := _CUT.match(lines[end.line], end.column)):
+            raise DataError(
+                f"{place}: YAML would drop {cut[1]!r} and what follows as a comment. "
+                "Put the text in quotes or, if it is a comment, a space after the #."
+            )
+        return 64 + len(node.value)
 
-    def __init__(self, text: str, origin: str) -> None:
-        self.first_lines: dict[int, int] = {}
-        # PyYAML has the fast loader only where it was built with libyaml.
-        self._events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        self._lines = re.split("\r\n|[\r\n\x85\u2028\u2029]", text)
-        self._origin = origin
-        self._anchored: dict[str, tuple[Any, int]] = {}
-        self._size = self._alias_size = 0
-
-    def documents(self) -> Iterator[Any]:
-        for event in self._events:
-            if isinstance(event, yaml.DocumentStartEvent):
-                yield self._value(next(self._events), 0)
-
-    def _refusal(self, event: Any, cause: str) -> DataError:
-        return DataError(f"{self._origin}, line {event.start_mark.line + 1}: {cause}")
-
-    def _value(self, event: Any, depth: int) -> Any:
-        if depth > MAX_DEPTH + 2:
-            raise self._refusal(event, _TOO_DEEP)
-        if isinstance(event, yaml.AliasEvent):
-            return self._alias(event)
-        size_before = self._size
-        # About what a value costs in memory, so that aliases of empty lists count too.
-        self._size += 64 + len(getattr(event, "value", ""))
-        if isinstance(event, yaml.ScalarEvent):
-            value = self._scalar(event)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._value(item, depth + 1) for item in self._children()]
-        else:
-            value = self._mapping(depth + 1)
-            self.first_lines[id(value)] = event.start_mark.line + 1
-        if event.anchor:
-            self._anchored[event.anchor] = value, self._size - size_before
-        return value
-
-    def _children(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event
-
-    def _alias(self, event: Any) -> Any:
-        if event.anchor not in self._anchored:
-            cause = f"*{event.anchor} is an alias of nothing. If it is text, put it in quotes."
-            raise self._refusal(event, cause)
-        value, size = self._anchored[event.anchor]
-        self._size, self._alias_size = self._size + size, self._alias_size + size
-        what = f"{self._origin}: what the aliases expand to"
-        rows.check_size(self._alias_size, rows.MAX_UNPACKED_BYTES, what)
-        return value
-
-    def _scalar(self, event: Any) -> Any:
-        text, end = event.value, event.end_mark
-        tag = (event.tag or "").removeprefix("tag:yaml.org,2002:")
-        if not tag and not event.style:
-            if text and (cut := _TIGHT_COMMENT.match(self._lines[end.line], end.column)):
-                raise self._refusal(
-                    event,
-                    f"YAML would drop {cut[1]!r} and what follows as a comment. "
-                    "Put the text in quotes or, if it is a comment, a space after the #.",
-                )
-            return None if text in ("null", "~") else text
-        if tag in ("", "!", "str", "timestamp"):
-            # The line break that ends a `|` or `>` block belongs to the layout.
-            return text.rstrip("\n") if event.style in ("|", ">") else text
-        if tag in ("int", "float", "bool", "null"):
-            with suppress(ValueError, RecursionError):
-                return json.loads(text.lower() or "null")
-        cause = f"cannot read {text[:40]!r} with the tag {event.tag}."
-        raise self._refusal(event, f"{cause} If all of it is text, put it in quotes.")
-
-    def _mapping(self, depth: int) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        inherited: dict[str, Any] = {}
-        for event in self._children():
-            key, value = self._value(event, depth), self._value(next(self._events), depth)
-            if not isinstance(key, str):
-                raise self._refusal(event, f"a key is not text. {_YAML_ADVICE}")
-            if key in own:
-                raise self._refusal(event, f'{key!r} appears twice. Does a record lack its "- "?')
-            parents = value if isinstance(value, list) else [value]
-            if key == "<<" and not event.style and all(isinstance(p, dict) for p in parents):
-                inherited |= {k: v for parent in reversed(parents) for k, v in parent.items()}
-            else:
-                own[key] = value
-        return inherited | own
+    nodes = list(yaml.compose_all(text, _TextLoader))
+    # A node takes about 64 bytes. What is written out counts against the file's own limit.
+    size = sum(map(expanded_size, nodes)) - 64 * expanded_size.cache_info().currsize - len(text)
+    check_limit(size, rows.MAX_UNPACKED_BYTES, "bytes in what the aliases expand to")
+    return nodes

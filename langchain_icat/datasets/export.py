@@ -1,22 +1,23 @@
 """Save examples so that they load again unchanged, or not at all."""
 
 import csv
+import io
 import json
 import os
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import zip_longest
-from pathlib import Path
 from typing import Any
 
 import yaml
 
-from langchain_icat.datasets.files import read_file, replacing, user_path
+from langchain_icat.datasets.files import read_rows, replace_file, user_path
 from langchain_icat.datasets.loading import given_rows, json_row, load_examples
-from langchain_icat.datasets.rows import LIST_FIELDS, OPTIONAL_FIELDS, DataError, column_name
+from langchain_icat.datasets.rows import OPTIONAL_FIELDS, DataError
 from langchain_icat.datasets.tables import NEEDS_APOSTROPHE
-from langchain_icat.examples.values import json_example
+from langchain_icat.examples.values import json_example, json_text
 
 Examples = list[dict[str, Any]]
 
@@ -43,16 +44,15 @@ def write_examples(examples: Iterable[Any], path: str | os.PathLike[str]) -> Non
     if not plain:
         raise DataError(f"{path}: there are no examples to write.")
     try:
-        with replacing(path.resolve(), suffix) as draft:
-            WRITERS[suffix](plain, draft)
-            if WRITERS[suffix] is not _write_json:
-                _check_same(plain, [row.values for row in read_file(draft)])
+        content = WRITERS[suffix](plain)
+        if "json" not in suffix:
+            _check_same(plain, [row.values for row in read_rows(content, path.name)])
     except ValueError as error:
-        # A reader's message starts with the name of the draft, which means nothing to the user.
-        cause = str(error).rpartition(f"draft{suffix}")[2].strip(",:. ")
         raise DataError(
-            f"{path}: a {suffix} file cannot hold these examples: {cause}. Write .jsonl instead."
+            f"{path}: a {suffix} file cannot hold these examples ({error}). Write .jsonl instead."
         ) from None
+    try:
+        replace_file(path.resolve(), content)
     except OSError as error:
         raise DataError(f"{path}: cannot write the file ({error.strerror or error}).") from error
     try:
@@ -62,94 +62,78 @@ def write_examples(examples: Iterable[Any], path: str | os.PathLike[str]) -> Non
 
 
 def _check_same(examples: Examples, read: Examples) -> None:
-    for number, (example, again) in enumerate(zip_longest(examples, read), start=1):
-        if example != again:
-            is_renamed = example and again and again.keys() != example.keys()
-            fields = f", but with the fields {', '.join(again)}" if is_renamed else ""
-            raise ValueError(f"example {number} would not read back unchanged{fields}")
+    for number, pair in enumerate(zip_longest(examples, read, fillvalue={}), start=1):
+        if pair[0] != pair[1]:
+            given, got = (
+                {k: v for k, v in own.items() if k not in other or other[k] != v}
+                for own, other in (pair, pair[::-1])
+            )
+            raise ValueError(f"example {number} would have {got!s:.80} for {given!s:.80}")
 
 
-def _write_json(examples: Examples, path: Path) -> None:
-    if path.suffix == ".json":
-        text = json.dumps(examples, ensure_ascii=False, indent=2)
-    else:
-        text = "\n".join(json.dumps(example, ensure_ascii=False) for example in examples)
-        # Some programs take these three for line breaks.
-        text = re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text)
+def _json(examples: Examples) -> bytes:
     # Half of a surrogate pair has no UTF-8, and its backslash form is also JSON's.
-    path.write_bytes(f"{text}\n".encode(errors="backslashreplace"))
+    return f"{json.dumps(examples, ensure_ascii=False, indent=2)}\n".encode(
+        errors="backslashreplace"
+    )
 
 
-def _write_yaml(examples: Examples, path: Path) -> None:
+def _json_lines(examples: Examples) -> bytes:
+    text = "".join(f"{json.dumps(example, ensure_ascii=False)}\n" for example in examples)
+    # Some programs take these three for line breaks.
+    text = re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text)
+    return text.encode(errors="backslashreplace")
+
+
+def _yaml(examples: Examples) -> bytes:
     # The reader takes untagged values for text, and quotes make PyYAML tag the others.
-    text = yaml.safe_dump(examples, default_style='"', allow_unicode=True, sort_keys=False)
-    path.write_bytes(text.encode())
+    return yaml.safe_dump(examples, default_style='"', allow_unicode=True, sort_keys=False).encode()
 
 
-def _write_delimited(examples: Examples, path: Path) -> None:
-    separator = "\t" if path.suffix == ".tsv" else ","
+def _delimited(examples: Examples, separator: str) -> bytes:
+    stream = io.StringIO()
+    writer = csv.writer(stream, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    # An apostrophe keeps a cell from running as a formula. Alone, it tells empty text from none.
+    for row in _table(examples):
+        writer.writerow(f"'{c}" if c is not None and NEEDS_APOSTROPHE.match(c) else c for c in row)
     # Without a byte-order mark, Excel reads UTF-8 as the local code page.
-    with path.open("w", encoding="utf-8-sig", newline="") as stream:
-        writer = csv.writer(stream, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
-        writer.writerows(map(_marked, row) for row in _table(examples))
+    return stream.getvalue().encode("utf-8-sig")
 
 
-def _marked(text: str | None) -> str:
-    """Keep a cell from running as a formula. A lone apostrophe tells empty text from no value."""
-    return f"'{text}" if text is not None and NEEDS_APOSTROPHE.match(text) else text or ""
-
-
-def _write_excel(examples: Examples, path: Path) -> None:
+def _excel(examples: Examples) -> bytes:
     from openpyxl import Workbook
 
-    book = Workbook()
+    book, stream = Workbook(), io.BytesIO()
     sheet = book.worksheets[0]
-    sheet.title = "examples"
-    sheet.freeze_panes = "A2"
+    sheet.title, sheet.freeze_panes = "examples", "A2"
     for number, row in enumerate(_table(examples), start=1):
         for column, text in enumerate(row, start=1):
             if text is not None:
-                cell = sheet.cell(number, column, _excel_text(text, number - 1))
+                text = _EXCEL_ESCAPES.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+                if len(text.encode("utf-16-le")) // 2 > 32_767:
+                    raise ValueError(f"example {number - 1} has over 32,767 characters for a cell")
+                cell = sheet.cell(number, column, text)
                 # The type keeps "=1+1" and "007" text now, and the flag once the cell is edited.
                 cell.data_type, cell.quotePrefix = "s", True
-    book.save(path)
+    book.save(stream)
+    return stream.getvalue()
 
 
-def _excel_text(text: str, number: int) -> str:
-    escaped = _EXCEL_ESCAPES.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
-    if len(escaped.encode("utf-16-le")) // 2 > 32_767:
-        raise ValueError(f"example {number} has more than 32,767 characters for one cell")
-    return escaped
-
-
-def _table(examples: Examples) -> list[list[str | None]]:
-    """Return the header and the rows. A cell is None where it is to be left empty."""
-    names = list(dict.fromkeys(key for example in examples for key in example))
-    for name in names:
-        if not name or name != column_name(name):
-            raise ValueError(f"headers are read in lower case without spaces, unlike {name!r}")
+def _table(examples: Examples) -> Iterator[list[str | None]]:
+    """Yield the header and the rows. A cell is `None` where it is to be left empty."""
+    names = dict.fromkeys(key for example in examples for key in example)
     optional = OPTIONAL_FIELDS if "question" in names else ()
-    rows: list[list[str | None]] = [list(names)]
-    for number, example in enumerate(examples, start=1):
-        rows.append([_cell(example, name, number, name in optional) for name in names])
-    return rows
+    yield list(names)
+    for example in examples:
+        texts = {k: json_text(v) for k, v in example.items() if v != "" or k in optional}
+        yield [texts.get(name) for name in names]
 
 
-def _cell(example: dict[str, Any], name: str, number: int, is_optional: bool) -> str | None:
-    if name not in example:
-        if is_optional:
-            return None
-        raise ValueError(f"example {number} has no {name}, which others have")
-    if name in LIST_FIELDS and isinstance(example[name], list | dict):
-        return json.dumps(example[name], ensure_ascii=False)
-    if not isinstance(text := example[name], str):
-        raise ValueError(f"{name} in example {number} is of type {type(text).__name__}, not text")
-    return text if is_optional else text or None
-
-
-WRITERS = {
-    **dict.fromkeys([".csv", ".tsv"], _write_delimited),
-    **dict.fromkeys([".json", ".jsonl", ".ndjson"], _write_json),
-    **dict.fromkeys([".yaml", ".yml"], _write_yaml),
-    ".xlsx": _write_excel,
+WRITERS: dict[str, Callable[[Examples], bytes]] = {
+    ".csv": partial(_delimited, separator=","),
+    ".tsv": partial(_delimited, separator="\t"),
+    ".json": _json,
+    **dict.fromkeys([".jsonl", ".ndjson"], _json_lines),
+    **dict.fromkeys([".yaml", ".yml"], _yaml),
+    ".xlsx": _excel,
 }

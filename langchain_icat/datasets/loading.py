@@ -10,26 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from langchain_icat.datasets import catalog
+from langchain_icat.datasets import rows as limits
 from langchain_icat.datasets.documents import record_row
-from langchain_icat.datasets.files import read_file, user_path
+from langchain_icat.datasets.files import file_content, read_rows, user_path
 from langchain_icat.datasets.questions import Case as Case
 from langchain_icat.datasets.questions import EvaluationQuestion, question_case, read_cases
 from langchain_icat.datasets.rows import (
-    LIST_FIELDS,
-    MAX_ROWS,
-    OPTIONAL_FIELDS,
     DataError,
     Row,
-    check_rows,
     column_name,
     key_named,
     naming,
-    refuse_split,
-    with_lists,
-    with_written_values,
+    written_value,
 )
 from langchain_icat.examples.keys import ANSWER_KEYS, CHAT_KEYS, QUESTION_KEYS, nested_inputs
-from langchain_icat.examples.turns import read_turns
+from langchain_icat.examples.turns import content_text, read_turns
 from langchain_icat.examples.values import as_rows, is_blank, json_example, plain, with_messages
 
 Source = str | os.PathLike[str] | Iterable[Any]
@@ -37,9 +32,8 @@ Columns = Mapping[str, str]
 _Keys = tuple[str | int, ...]
 
 # These are put in lower case in every format, as all of a table's headings are.
-_OUR_FIELDS = frozenset(
-    {*QUESTION_KEYS, *OPTIONAL_FIELDS, *LIST_FIELDS, "reasoning", "answer", "output", "value"}
-)
+_OUR_FIELDS = {*QUESTION_KEYS, *limits.OPTIONAL_FIELDS, *limits.LIST_FIELDS}
+_OUR_FIELDS |= {"reasoning", "answer", "output", "value"}
 
 
 def load_examples(
@@ -70,10 +64,9 @@ def load_examples(
     rows, data_set = _open(source, split, columns or {}, (), held_out=False)
     if data_set and data_set.reader:
         return [data_set.read(row).example() for row in rows]
-    rows = _with_columns([json_row(row) for row in rows], columns or {})
-    rows = [with_lists(_with_conversations(row)) if row.spells_lists else row for row in rows]
+    rows = _own_rows(rows, columns or {}, copy=True)
     _check_complete(rows)
-    return [_with_messages(row).values for row in rows]
+    return [row.values for row in rows]
 
 
 def load_questions(
@@ -129,10 +122,8 @@ def load_cases(
         if not as_pool:
             return [question_case(each.gold, place) for place, each in worked]
         rows = [Row(place, each.example()) for place, each in worked]
-    elif not isinstance(source, list):
-        rows = [_with_messages(json_row(row)) for row in rows]
-    rows = _with_columns(rows, columns or {})
-    rows = [_with_answers(_with_conversations(row)) if row.spells_lists else row for row in rows]
+    else:
+        rows = _own_rows(rows, columns or {}, copy=not isinstance(source, list))
     cases = read_cases(rows, name, asking, answering)
     return [replace(case, public=True) for case in cases] if data_set else cases
 
@@ -154,7 +145,7 @@ def _open(
         expected = frozenset(column_name(key) for each in named for key in (each, _steps(each)[0]))
         rows = _file_rows(user_path(source), split, expected)
     else:
-        refuse_split(split, "The examples given")
+        limits.chosen_part((), split)
         rows = given_rows(source)
     fitting = (each for each in catalog.CATALOG.values() if not named and each.fits(rows))
     return rows, next(fitting, None)
@@ -162,29 +153,18 @@ def _open(
 
 def _file_rows(path: Path, split: str | None, expected: frozenset[str]) -> list[Row]:
     try:
-        if catalog.is_subqa(path):
-            refuse_split(split, str(path))
-            rows = catalog.read_subqa(path)
-        elif path.is_file():
-            rows = read_file(path, split, expected)
-        else:
-            raise DataError(_why_not_a_file(path))
+        if path.is_dir() or (path.is_file() and path.suffix.lower() == ".zip"):
+            limits.chosen_part((), split)
+            return catalog.read_subqa(path if path.is_dir() else file_content(path), str(path))
+        if path.is_file():
+            return read_rows(file_content(path), str(path), split, expected)
     except OSError as error:
-        raise DataError(f"{str(path)[:200]}: cannot read the file ({error.strerror}).") from error
-    if not rows:
-        raise DataError(f"{path}: the file holds no examples.")
-    return rows
-
-
-def _why_not_a_file(path: Path) -> str:
-    if path.exists():
-        return f"{path}: this is a folder or a device. Pass one file."
+        raise DataError(f"{path!s:.200}: cannot read the file ({error.strerror}).") from error
     if path.suffix:
-        return f"{path}: there is no such file."
-    names = catalog.CATALOG
-    close = get_close_matches(path.name.lower(), names, n=1)
-    hint = f"Did you mean {close[0]}?" if close else f"The sets are: {', '.join(names)}."
-    return f"{str(path)!r} is neither a file nor the name of a data set. {hint}"
+        raise DataError(f"{path}: there is no such file.")
+    close = get_close_matches(path.name.lower(), catalog.CATALOG, n=1)
+    hint = f"Did you mean {close[0]}?" if close else f"The sets are: {', '.join(catalog.CATALOG)}."
+    raise DataError(f"{str(path)!r} is neither a file nor the name of a data set. {hint}")
 
 
 def _given(records: Any) -> list[Any]:
@@ -198,8 +178,8 @@ def _given(records: Any) -> list[Any]:
         raise TypeError(
             f"Expected a name, a path or an iterable of dicts, not {type(records).__name__}."
         )
-    found = list(islice(records, MAX_ROWS + 1))
-    check_rows(len(found), "The examples given")
+    found = list(islice(records, limits.MAX_ROWS + 1))
+    limits.check_limit(len(found), limits.MAX_ROWS, "rows")
     return found
 
 
@@ -214,23 +194,12 @@ def json_row(row: Row) -> Row:
         return row._replace(values=json_example(row.values))
 
 
-def _with_messages(row: Row) -> Row:
-    try:
-        return row._replace(values=dict(with_messages(row.values)))
-    except (ValueError, TypeError, KeyError) as error:
-        raise DataError(f"{row.place}: a saved message is damaged ({error}).") from None
+# A user's own rows
 
 
-# The columns option
-
-
-def _with_columns(rows: list[Row], columns: Columns) -> list[Row]:
-    """Return the rows with the mapped values moved to their fields, and ours in lower case."""
-    # A cell that a path leads into spells a list or a dict.
-    if entered := {_steps(path)[0] for path in columns.values() if len(_steps(path)) > 1}:
-        rows = [
-            with_written_values(row, [key_named(k, row.values) for k in entered]) for row in rows
-        ]
+def _own_rows(rows: list[Row], columns: Columns, *, copy: bool) -> list[Row]:
+    """Return rows with their columns mapped, and with the lists and messages that they spell."""
+    rows = [json_row(row) if copy and not row.spells_lists else row for row in rows]
     for name, path in columns.items():
         if rows and not any(_found(row.values, path) for row in rows):
             found = dict.fromkeys(str(key) for row in rows for key in row.values)
@@ -240,23 +209,30 @@ def _with_columns(rows: list[Row], columns: Columns) -> list[Row]:
                 f"{rows[0].place}: there is no column {path!r} to use as {name}. "
                 f"The columns are: {', '.join(found)}.{inside}"
             )
-    return [_renamed(row, columns) for row in rows]
+    read = []
+    for place, values, spells_lists in rows:
+        with naming(place):
+            values = _renamed(values, columns)
+            if spells_lists:
+                values = _with_spelt_values(values)
+            read.append(Row(place, with_messages(values) if copy else values, spells_lists))
+    return read
 
 
-def _renamed(row: Row, columns: Columns) -> Row:
-    found = {name: _found(row.values, path) for name, path in columns.items()}
-    taken = {name: each for name, each in found.items() if each}
-    rest = _without(row.values, [keys for keys, _ in taken.values()]) if taken else row.values
+def _renamed(values: dict[str, Any], columns: Columns) -> dict[str, Any]:
+    """Return a row with the mapped values moved to their fields, and ours in lower case."""
+    taken = {name: each for name, path in columns.items() if (each := _found(values, path))}
+    rest = _without(values, [keys for keys, _ in taken.values()]) if taken else values
     fields: dict[str, Any] = {}
-    for key in row.values:
+    for key in values:
         fields |= {name: value for name, (keys, value) in taken.items() if keys[0] == key}
-        name = ours if (ours := column_name(str(key))) in _OUR_FIELDS else key
+        name = ours if (ours := column_name(key)) in _OUR_FIELDS else key
         # A mapped column takes the place of one that already had its new name.
         if key in rest and name not in columns:
             if name in fields:
-                raise DataError(f"{row.place}: two fields would be named {name!r}. Rename one.")
+                raise DataError(f"two fields would be named {name!r}. Rename one.")
             fields[name] = rest[key]
-    return row._replace(values=fields)
+    return fields
 
 
 def _steps(path: str) -> list[str]:
@@ -267,7 +243,11 @@ def _found(value: Any, path: str) -> tuple[_Keys, Any] | None:
     """Return the keys along a path, and the value there. A column's own name may have dots."""
     keys: list[str | int] = []
     for step in [path] if key_named(path, value) in value else _steps(path):
-        if isinstance(value, Mapping) and (key := key_named(step, value)) in value:
+        # A cell that a path leads into spells a list or a dict.
+        if (
+            isinstance(value := written_value(value), Mapping)
+            and (key := key_named(step, value)) in value
+        ):
             keys.append(key)
         elif isinstance(value, list) and step in map(str, range(-len(value), len(value))):
             keys.append(int(step) % len(value))
@@ -279,7 +259,7 @@ def _found(value: Any, path: str) -> tuple[_Keys, Any] | None:
 
 def _without(value: Any, taken: list[_Keys]) -> Any:
     """Return what is left of a dict or list. A list loses the whole item that was taken from."""
-    if isinstance(value, list):
+    if isinstance(value := written_value(value), list):
         return [item for at, item in enumerate(value) if all(keys[0] != at for keys in taken)]
     rest = {}
     for key, item in value.items():
@@ -291,50 +271,37 @@ def _without(value: Any, taken: list[_Keys]) -> Any:
     return rest
 
 
-# What a table's cells spell, and what no row may lack
-
-
-def _with_conversations(row: Row) -> Row:
-    """Return a table's row with the conversation, or LangSmith's dicts, that its cells spell."""
-    spelt = with_written_values(row, [*CHAT_KEYS, "inputs"]).values
-    chats = [key for key in CHAT_KEYS if read_turns(spelt.get(key))]
-    nested = ["inputs", "outputs"] if isinstance(spelt.get("inputs"), dict) else []
-    return with_written_values(row, [*chats, *nested])
-
-
-def _with_answers(row: Row) -> Row:
-    """Return a table's row with the several answers that its cell lists. `[0, 1]` is one."""
-    listed = with_written_values(row, ["answer"])
-    items = listed.values.get("answer")
-    kinds = set(map(type, items)) if isinstance(items, list) else None
-    return listed if kinds == {str} or (kinds and row.values.get("choices")) else row
+def _with_spelt_values(cells: dict[str, Any]) -> dict[str, Any]:
+    """Return a table's row with the conversation, the dicts and the lists that it spells."""
+    spelt = {k: written_value(cells[k]) for k in (*CHAT_KEYS, "inputs", "outputs") if k in cells}
+    nested = ("inputs", "outputs") if isinstance(spelt.get("inputs"), dict) else ()
+    found = {k: v for k, v in spelt.items() if k in nested or (k in CHAT_KEYS and read_turns(v))}
+    return limits.with_lists(cells | found)
 
 
 def _check_complete(rows: list[Row]) -> None:
     """Refuse a row that lacks the question or the answer that others have."""
     found = {key for row in rows for key in row.values}
-    for row in rows:
-        values = row.values
-        is_chat = any(read_turns(values.get(key)) for key in CHAT_KEYS)
-        asks_elsewhere = is_chat or values.get("instruction") or nested_inputs(values)
-        is_flat = "question" in values or not asks_elsewhere
-        needed = []
+    for place, values, _ in rows:
+        is_flat = "question" in values or not (
+            values.get("instruction")
+            or nested_inputs(values)
+            or any(read_turns(values.get(key)) for key in CHAT_KEYS)
+        )
+        lacking = []
         if is_flat and all(is_blank(values.get(key)) for key in QUESTION_KEYS):
-            needed += [key for key in QUESTION_KEYS if key in found]
-        if "answer" in values or (is_flat and values.keys().isdisjoint(ANSWER_KEYS)):
-            needed += found & {"answer"}
-        for name in needed:
-            if name not in values:
-                raise DataError(
-                    f"{row.place}: there is no {name}, only {', '.join(map(str, values))}. "
-                    f"Add it, or map a column to {name} with the columns option."
-                )
-            if is_blank(values[name]):
-                raise DataError(
-                    f"{row.place}: the {name} is empty or null. Fill it in or remove the row."
-                )
-        if isinstance(question := values.get("question"), list | dict) and not read_turns(question):
+            lacking += [key for key in QUESTION_KEYS if key in found]
+        needs_answer = "answer" in values or (is_flat and values.keys().isdisjoint(ANSWER_KEYS))
+        if needs_answer and "answer" in found and is_blank(values.get("answer")):
+            lacking.append("answer")
+        for name in lacking:
+            absent = f"there is no {name}, only {', '.join(map(str, values))}"
+            cause = f"the {name} is empty or null" if name in values else absent
+            raise DataError(f"{place}: {cause}. Fill it in or remove the row.")
+        if isinstance(question := values.get("question"), list | dict) and not (
+            read_turns(question) or isinstance(content_text(question), str)
+        ):
             raise DataError(
-                f"{row.place}: the question is a {type(question).__name__}, not text. "
+                f"{place}: the question is a {type(question).__name__}, not text. "
                 'Name the text in it with the columns option, such as "question.text".'
             )

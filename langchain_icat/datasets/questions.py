@@ -6,7 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_icat.datasets.rows import DataError, Row, key_named, naming, with_lists
+from langchain_icat.datasets.rows import (
+    DataError,
+    Row,
+    key_named,
+    naming,
+    with_lists,
+    written_value,
+)
 from langchain_icat.examples.layout import Example, Layout
 from langchain_icat.examples.values import as_text, labelled_choices, plain, value_at
 
@@ -83,7 +90,7 @@ def read_cases(
     rows: list[Row], source: str, input_keys: Sequence[str], output_keys: Sequence[str]
 ) -> list[Case]:
     """Return rows as cases, by one layout. The keys may be spelt as in a file's header."""
-    records = [with_lists(row).values for row in rows]
+    records = [_record(row) for row in rows]
     nested = (record.get(name) for record in records for name in ("inputs", "outputs"))
     parts = [*records, *(part for part in nested if isinstance(part, Mapping))]
     found = dict.fromkeys(key for part in parts for key in part)
@@ -103,6 +110,20 @@ def read_cases(
             example = layout.read(record)
             cases.append(Case(row.place, row.values, example, _gold(example, record, source)))
     return cases
+
+
+def _record(row: Row) -> dict[str, Any]:
+    """Return a row with its lists. A cell may list answers, but without choices `[0, 1]` is one."""
+    with naming(row.place):
+        values = with_lists(row.values)
+    items = written_value(values.get("answer")) if row.spells_lists else None
+    if (
+        items
+        and isinstance(items, list)
+        and (values.get("choices") or {*map(type, items)} == {str})
+    ):
+        values["answer"] = items
+    return values
 
 
 def _gold(example: Example, record: Mapping[str, Any], source: str) -> EvaluationQuestion:

@@ -12,8 +12,6 @@ from langchain_icat.examples.keys import compared_text
 
 Question = str | Mapping[str, Any] | EvaluationQuestion
 
-_WORD = re.compile(r"\w+")
-
 
 def rank_transfer_sets(
     questions: Iterable[Question], candidates: Mapping[str, Iterable[Question]]
@@ -56,20 +54,16 @@ def _word_shares(questions: Iterable[Question], what: str) -> dict[str, float]:
             f"Expected a list for {what}, not one {type(questions).__name__}. "
             "load_examples turns a name or a path into a list."
         )
-    counts: Counter[str] = Counter()
-    for question in questions:
-        counts.update(_WORD.findall(normalize("NFKC", _text(question, what)).lower()))
-    total = counts.total()
-    if not total:
+    texts = (normalize("NFKC", _text(question, what)).lower() for question in questions)
+    counts = Counter(word for text in texts for word in re.findall(r"\w+", text))
+    if not (total := counts.total()):
         raise ValueError(f"There are no words in {what}, so there is nothing to compare.")
     return {word: count / total for word, count in counts.items()}
 
 
 def _text(question: Question, what: str) -> str:
-    if isinstance(question, str):
-        return question
-    if isinstance(question, EvaluationQuestion):
-        return question.question
-    if not isinstance(question, Mapping):
+    if isinstance(question, Mapping):
+        return compared_text(question, None)
+    if not isinstance(question, str | EvaluationQuestion):
         raise TypeError(f"Expected strings or dicts in {what}, not {type(question).__name__}.")
-    return compared_text(question, None)
+    return question if isinstance(question, str) else question.question

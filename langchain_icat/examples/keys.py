@@ -36,6 +36,9 @@ _GOLD_KEYS = (
 # Usually outputs, but a task may also ask about one.
 _PRODUCT_KEYS = ("sql", "query", "code", "command", "reply", "summary")
 OUTPUT_KEYS = (*_GOLD_KEYS, *_PRODUCT_KEYS)
+ASKING_KEYS = (*QUESTION_KEYS, *_TEXT_KEYS)
+# One of these is enough to tell the names of fields from data.
+TELLING_KEYS = frozenset({*ASKING_KEYS, *ANSWER_KEYS, *_GOLD_KEYS} - {"request"})
 # Usually describe an example, but a task may also be about one.
 TAG_KEYS = ("source", "language", "lang", "locale", "category", "topic", "domain", "dataset")
 USUAL_KEYS = frozenset(

@@ -135,7 +135,10 @@ def with_messages(value: Any) -> Any:
         return fields
     if (kind := fields.pop(MESSAGE_MARK)) == "tuple":
         return fields["role"], fields["content"]
-    return messages_from_dict([{"type": kind, "data": fields}])[0]
+    try:
+        return messages_from_dict([{"type": kind, "data": fields}])[0]
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"a saved message is damaged ({error}).") from None
 
 
 def value_at(values: Mapping[str, Any], path: str) -> Any:

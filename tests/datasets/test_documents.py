@@ -1,9 +1,10 @@
 import json
+from contextlib import suppress
 
 import pandas as pd
 import pytest
 
-from langchain_icat.datasets import load_examples
+from langchain_icat.datasets import DataError, load_examples
 from tests.datasets.support import refusal
 
 EXAMPLES = [{"question": "Código?", "answer": "007"}, {"question": "Is it?", "answer": "no"}]
@@ -16,6 +17,7 @@ SAME_EXAMPLES = {
     "utf16.json": json.dumps(EXAMPLES, ensure_ascii=False).encode("utf-16"),
     "lines.json": f"{FIRST}\n{SECOND}\n",
     "by_id.json": json.dumps(dict(enumerate(EXAMPLES))),
+    "wrapped_rows.json": json.dumps({"values": [["question", "answer"], *PAIRS]}),
     "wrapped.json": json.dumps({"source": "us", "tags": ["a"], "data": EXAMPLES}),
     "nested.json": json.dumps({"dataset": {"name": "ours", "cases": EXAMPLES}}),
     "nested_pairs.yaml": json.dumps({"dataset": {"name": "ours", "cases": PAIRS}}),
@@ -56,6 +58,37 @@ def test_columns_are_told_from_records_whatever_their_names(file):
     assert load_examples(by_column) == [{"Satz": "gut", "Note": 1}, {"Satz": "so", "Note": 3}]
     by_id = file("b.json", '{"a": {"Satz": "gut", "Note": 1}, "b": {"Satz": "so", "Note": 3}}')
     assert load_examples(by_id) == load_examples(by_column)
+
+
+def test_text_labels_are_never_taken_for_fields(file):
+    def saved(orient, **columns):
+        return file("a.json", pd.DataFrame(columns, index=["x", "y"]).to_json(orient=orient))
+
+    for orient in ("columns", "index"):
+        known = saved(orient, text=["gut", "so"], team=["a", "b"], year=[1, 2])
+        assert load_examples(known)[1] == {"text": "so", "team": "b", "year": 2}
+        unknown = saved(orient, Satz=["gut", "so"], Klasse=["a", "b"])
+        assert "are ids or fields" in refusal(unknown)
+        assert load_examples(unknown, columns={"text": "Satz"})[1] == {"text": "so", "Klasse": "b"}
+
+
+@pytest.mark.parametrize("suffix", ["json", "jsonl", "yaml"])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda cases: {"name": "x", "items": cases},
+        lambda cases: {"question": "Our set", "items": cases},
+        lambda cases: {"prompt": "Classify", "items": cases},
+        lambda cases: [{"name": "x", "items": cases}],
+        lambda cases: {"data": [{"title": "x", "parts": [{"items": cases}]}]},
+        lambda cases: {"train": dict(enumerate(cases)), "test": dict(enumerate(cases))},
+        lambda cases: {"name": "x", "cases": [[*case.values()] for case in cases]},
+    ],
+)
+def test_a_wrapper_gives_its_examples_or_is_refused(wrap, suffix, file):
+    path = file(f"a.{suffix}", json.dumps(wrap([{"text": t, "label": "l"} for t in "ab"])))
+    with suppress(DataError):
+        assert [[*each.values()] for each in load_examples(path)] == [["a", "l"], ["b", "l"]]
 
 
 def test_json_values_keep_their_types_and_other_keys_their_case(file):
@@ -109,25 +142,33 @@ def test_split_chooses_among_lists(file):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.jsonl", f"{FIRST}\n\n{SECOND[:-1]},}}\n", "line 3, column"),
+        (
+            "a.jsonl",
+            f"{FIRST}\n\n{SECOND[:-1]},}}\n",
+            "line 3: the value that starts here is not valid JSON",
+        ),
         ("a.jsonl", f"{FIRST}\n[1]\n", "line 2: expected named fields"),
         ("a.json", f'[{FIRST}, {{"question": "q"}}]', "record 2: there is no answer"),
         ("a.json", '[{"question": "a", "question": "b"}]', "'question' appears twice"),
         ("a.json", '[{"question": "a", "Question": "b"}]', "two fields would be named"),
         ("a.json", '[{"question": {"text": "a"}}]', "the question is a dict, not text"),
-        ("a.json", '{"question": {"0": "a", "1": "b"}, "answer": {"0": "c"}}', "2: the answer is"),
+        (
+            "a.json",
+            '{"question": {"0": "a", "1": "b"}, "answer": {"0": "c"}}',
+            "record '1': the answer is",
+        ),
         ("a.json", '[["a", "b"], ["a", "b", "c"]]', "record 2: expected named fields"),
         ("a.json", '{"version": 1, "examples": []}', "found no list of examples"),
-        ("a.yaml", "- question: a\n  answer: b\n  question: c\n", "line 3: 'question' appears"),
+        ("a.yaml", "- question: a\n  answer: b\n  question: c\n", "line 1: 'question' appears"),
         ("a.yaml", "- question: a\n  reasoning: [Rationale]: b\n", "line 2: not valid YAML"),
         ("a.yaml", "- question: Who is #1 now?\n", "line 1: YAML would drop '#1'"),
-        ("a.yaml", "- question: a\n  answer: null\n", "line 1: the answer is empty or null"),
-        ("a.yaml", "- question: *bold\n", "line 1: *bold is an alias of nothing"),
-        ("a.yaml", "- question: !!python/name:os.sep ''\n", "with the tag"),
+        ("a.yaml", "- question: a\n  answer: null\n", "record 1: the answer is empty or null"),
+        ("a.yaml", "- question: *bold\n", "line 1: not valid YAML (found undefined alias"),
+        ("a.yaml", "- question: !!python/name:os.sep ''\n", "for the tag"),
         ("a.json", '{"dataset": {"name": "x", "cases": []}}', "found no list of examples"),
         ("a.json", f'{{"dataset": {{"a": {FIRST}, "b": {SECOND}}}}}', "found no list"),
-        ("a.yaml", f"- name: x\n  cases: [{FIRST}, {SECOND}]", "cases holds several"),
-        ("a.jsonl", f'{{"set": {{"cases": [{FIRST}, {SECOND}]}}}}', "set.cases holds several"),
+        ("a.yaml", f"- name: x\n  cases: [{FIRST}, {SECOND}]", "several under ['cases']"),
+        ("a.jsonl", f'{{"set": {{"cases": [{FIRST}, {SECOND}]}}}}', "several under ['set']"),
         ("a.yaml", "# nothing yet\n", "holds no examples"),
     ],
 )

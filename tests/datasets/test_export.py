@@ -110,11 +110,11 @@ def test_other_programs_read_the_same_yaml(tmp_path):
 @pytest.mark.parametrize(
     ("name", "examples", "cause"),
     [
-        ("pool.csv", answered([7]), "answer in example 1 is of type int"),
-        ("pool.csv", [{"input": "a", "b": "c"}, {"input": "d"}], "example 2 has no b"),
-        ("pool.csv", [{"input": "a", "SQL": "b"}], "unlike 'SQL'"),
-        ("pool.csv", [{"question": "question"}], "would not read back unchanged"),
-        ("pool.xlsx", answered(["x" * 40_000]), "more than 32,767 characters"),
+        ("pool.csv", answered([7]), "example 1 would have {'answer': '7'} for {'answer': 7}"),
+        ("pool.csv", [{"input": "a", "b": "c"}, {"input": "d"}], "example 2 would have {'b': ''}"),
+        ("pool.csv", [{"input": "a", "SQL": "b"}], "{'sql': 'b'} for {'SQL': 'b'}"),
+        ("pool.csv", [{"question": "question"}], "holds no examples"),
+        ("pool.xlsx", answered(["x" * 40_000]), "over 32,767 characters"),
         ("pool.json", [], "no examples to write"),
         ("pool.docx", answered(["a"]), "End the name in .csv"),
     ],
@@ -142,7 +142,7 @@ def test_a_replaced_file_keeps_its_permissions(file):
 
 @pytest.mark.parametrize(
     ("example", "cause"),
-    [({"question": "a", "answer": ""}, "answer is empty"), ({"Question": "a"}, "fields question")],
+    [({"question": "a", "answer": ""}, "answer is empty"), ({"Question": "a"}, "have {'question'")],
 )
 def test_what_loading_would_change_is_saved_with_a_warning(example, cause, tmp_path):
     with pytest.warns(UserWarning, match=cause):

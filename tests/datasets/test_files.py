@@ -104,7 +104,7 @@ def test_what_cannot_be_read_is_named(parquet, file):
 def test_a_repeated_value_counts_each_time(parquet, monkeypatch):
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 2**20)
     path = parquet([{"question": "a" * 10_000}] * 200)
-    assert "unpacked, the table is larger than the limit of 1 MiB" in refusal(path)
+    assert "more than 1,048,576 bytes when unpacked" in refusal(path)
 
 
 def nested(depth):
@@ -123,7 +123,7 @@ def test_yaml_aliases_may_share_text_but_not_multiply(file):
     assert len(load_examples(file("pool.yaml", shared))) == 1_001
     levels = [f"- a: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]" for n in range(12)]
     multiplied = file("pool.yaml", "\n".join(["- a: &a0 []", *levels]))
-    assert "aliases expand to is larger than the limit of 256 MiB" in refusal(multiplied)
+    assert "what the aliases expand to" in refusal(multiplied)
 
 
 @pytest.mark.parametrize(("name", "line"), [("pool.csv", "a,b\n"), ("pool.jsonl", '{"a":1}\n')])
@@ -140,26 +140,26 @@ def test_short_rows_under_a_wide_header_count_in_full(file, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 1_000)
     header = ",".join(["question", "answer", *(f"c{n}" for n in range(98))])
     path = file("pool.csv", header + "\nWho?,Me" * 11)
-    assert "row 12: more than 1,000 cells" in refusal(path)
+    assert "more than 1,000 cells" in refusal(path)
 
 
 def test_file_size_is_limited(file):
     path = file("pool.yaml", "")
     with path.open("r+b") as stream:
         stream.truncate(limits.MAX_YAML_BYTES + 1)
-    assert "larger than the limit of 128 MiB" in refusal(path)
+    assert "more than 134,217,728 bytes" in refusal(path)
 
 
 def test_an_inflated_workbook_is_refused(workbook, monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2**20)
     path = edit_sheet_xml(workbook(pool=ROWS), b"<sheetData>", b"<sheetData>" + b" " * 2**20)
-    assert "unpacked, the workbook is larger than the limit of 1 MiB" in refusal(path)
+    assert "more than 1,048,576 bytes when unpacked" in refusal(path)
 
 
 def test_an_inflated_gzip_file_is_refused(file, monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2**20)
     path = file("pool.csv.gz", gzip.compress(b"question\n" + b"a" * 2**20))
-    assert "unpacked, the file is larger than the limit of 1 MiB" in refusal(path)
+    assert "more than 1,048,576 bytes when unpacked" in refusal(path)
 
 
 def test_formatting_in_a_far_cell_is_harmless(workbook):

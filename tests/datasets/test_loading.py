@@ -181,7 +181,7 @@ def test_a_wrong_path_or_option_says_what_is_wrong(tmp_path, file):
     assert "no such file" in refusal(tmp_path / "pool.csv")
     assert "this is a folder" in refusal(tmp_path)
     assert "Save the file as .csv" in refusal(file("pool.xls", "x"))
-    assert "it has no splits" in refusal(file("pool.csv", "question\nWho?"), split="train")
+    assert "It has no splits" in refusal(file("pool.csv", "question\nWho?"), split="train")
     assert "columns is for your own files" in refusal("starter", columns={"question": "q"})
 
 

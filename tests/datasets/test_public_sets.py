@@ -203,17 +203,14 @@ def test_subqa_joins_three_files_from_a_folder_or_a_zip(file, tmp_path):
         "[Question 1]: Who wrote Emma?\n[Answer 1]: Austen\n"
         "[Question 2]: Where was Austen born?\n[Answer 2]: Hants"
     )
-    assert load_examples(tmp_path) == load_examples(tmp_path / "dev_ori.json") == [loaded]
+    assert load_examples(tmp_path) == [loaded]
 
 
-@pytest.mark.parametrize(
-    ("second", "cause"),
-    [([], "their number of records"), ([{"_id": "b_sub2"}], "_id does not continue")],
-)
-def test_subqa_files_must_line_up(second, cause, file, tmp_path):
+@pytest.mark.parametrize("second", [[{"_id": "a_sub2"}] * 2, [{"_id": "b_sub2"}]])
+def test_subqa_files_must_line_up(second, file, tmp_path):
     for name, records in (layouts.SUBQA_FILES | {"dev_sub2.json": second}).items():
         file(name, json.dumps(records))
-    assert cause in refusal(tmp_path)
+    assert "do not line up" in refusal(tmp_path)
 
 
 @pytest.mark.parametrize(

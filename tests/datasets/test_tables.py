@@ -93,9 +93,14 @@ def test_a_cell_stays_as_typed(cell, file):
         ("My pool,March\ntext,label\nfine,pos\n", {"text": "fine", "label": "pos"}),
         ("Pool, March 2024\nquestion,topic\nWho?,us\n", {"question": "Who?", "topic": "us"}),
         ("Titel\nFrage;Antwort\nWer?;1,5\nWas?;2,5\n", {"frage": "Wer?", "antwort": "1,5"}),
-        (",Satz,Klasse\n0,gut,lob\n1,so,ok\n", {"satz": "gut", "klasse": "lob"}),
+        (",Satz,Klasse\n0,gut,lob\n1,so,lob\n", {"satz": "gut", "klasse": "lob"}),
         ("title,genre\nRome,history\nC,code\n", {"title": "Rome", "genre": "history"}),
         ("question,Is it so?\nWho?,yes\n", {"question": "Who?", "is_it_so?": "yes"}),
+        (
+            "Satz (de),Klasse\nwas ist denn das,question\n",
+            {"satz_(de)": "was ist denn das", "klasse": "question"},
+        ),
+        ("word,antonym\nhappy,sad\n", {"word": "happy", "antonym": "sad"}),
         ("Our list\nquestion\nWho?\n", {"question": "Who?"}),
     ],
 )
@@ -107,7 +112,6 @@ def test_the_header_is_found_whatever_the_columns(text, first, file):
     ("text", "rows"),
     [
         ("Satz,Klasse\nhallo,question\ngut,lob\n", (1, 2)),
-        ("Satz (de),Klasse\nwas ist denn das,question\n", (1, 2)),
         ("Source,Ann\n\nSatz,Klasse\ngut,lob\n", (1, 3)),
     ],
 )
@@ -120,10 +124,15 @@ def test_two_possible_headers_are_named_and_columns_settles_it(text, rows, file)
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("Who is it now?,Me\nWhat is it now?,That\n", "row 1: found no header"),
-        ("How?,So\nquestion,answer\nWho?,Me\n", "could be row 1 (How?, So) or row 2"),
+        ("Who is it now?,Me\nWhat is it now?,That\n", "no header, since row 1"),
+        ("my card never came,card\nrefund please,refund\n", "no header, since row 1"),
+        ("hi,greet\nwhere is my card now,card\nhello,greet\n", "no header, since row 1"),
+        ("hi,question\nwhere is my card now,card\nwhy,question\n", "no header, since row 1"),
+        ("happy,sad\ntall,short\n", "no header, since row 1"),
+        ('\ufeff"Well, who?",Me\nWhat?,That\n', "no header, since row 1"),
+        ("How?,So\nquestion,answer\nWho?,Me\n", "row 2 (question, answer) or row 1 (How?, So)"),
         ("question,answer,Answer\nWho?,a,b\n", "row 1: two columns are named 'answer'"),
-        ('"question,answer"\n"Who?,Me"\n', "row 1: the whole header is in one cell"),
+        ('"question,answer"\n"Who?,Me"\n', "a name in a cell of its own"),
         ("question,answer\nWho?,Me\nCost?,1,000\n", "row 3: cell 3 ('000') is under no column"),
         ("question,answer\nWho?,Me\nTotal: 1\n", "row 3: the row 'Total: 1' ends"),
         ('question,answer\n"Who?,Me\nWhat?,That\n', "row 2: the quotes"),
@@ -201,7 +210,7 @@ def test_a_cell_is_read_as_text(value, number_format, text, workbook):
 )
 def test_a_cell_that_lost_its_text_is_named(value, number_format, cause, workbook):
     path = one_answer(workbook, value, number_format)
-    assert refusal(path).startswith(f"{path}, sheet 'pool', row 2: cell B2 {cause}")
+    assert refusal(path).startswith(f"{path}, sheet 'pool': cell B2 {cause}")
 
 
 def test_a_formula_gives_its_saved_result(workbook):
