@@ -59,12 +59,12 @@ def table(*rows: Sequence[object]) -> str:
 
 def examples_as_text(examples: Sequence["ScoredExample"]) -> str:
     """Return a paragraph for each example, headed by its distance."""
-    from langchain_icat.examples.rendering import render_example
+    from langchain_icat.examples.rendering import example_text
 
     lines = []
     for number, (example, distance) in enumerate(examples, start=1):
         nearness = "" if distance is None else f", distance {distance:.2f}"
-        lines += [f"Example {number}{nearness}", indent(render_example(example), "  "), ""]
+        lines += [f"Example {number}{nearness}", indent(example_text(example), "  "), ""]
     return "\n".join(lines)
 
 

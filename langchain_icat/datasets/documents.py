@@ -136,7 +136,7 @@ def _rows(records: Records, expected: frozenset[str]) -> list[Row]:
 
 def _examples_in(value: Any, key: str = "") -> int:
     if isinstance(value, list):
-        is_named = key in ("examples", "cases")
+        is_named = key in ("examples", "cases") and not read_turns(value)
         return sum((is_named and isinstance(v, dict | list)) or _examples_in(v) for v in value)
     if isinstance(value, dict):
         return _is_example(value) or sum(_examples_in(v, k) for k, v in value.items())

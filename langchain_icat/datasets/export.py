@@ -62,13 +62,13 @@ def write_examples(examples: Iterable[Any], path: str | os.PathLike[str]) -> Non
 
 
 def _check_same(examples: Examples, read: Examples) -> None:
-    for number, pair in enumerate(zip_longest(examples, read, fillvalue={}), start=1):
-        if pair[0] != pair[1]:
-            given, got = (
-                {k: v for k, v in own.items() if k not in other or other[k] != v}
-                for own, other in (pair, pair[::-1])
-            )
-            raise ValueError(f"example {number} would have {got!s:.80} for {given!s:.80}")
+    def beyond(own: dict[str, Any], other: dict[str, Any]) -> str:
+        return f"{ {k: v for k, v in own.items() if k not in other or other[k] != v}!s:.80}"
+
+    for number, (given, got) in enumerate(zip_longest(examples, read), start=1):
+        if given != got:
+            change = f"{beyond(got, given)} for {beyond(given, got)}" if given and got else "no row"
+            raise ValueError(f"example {number} would have {change}")
 
 
 def _json(examples: Examples) -> bytes:

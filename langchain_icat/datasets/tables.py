@@ -27,8 +27,9 @@ _HEADINGS = USUAL_KEYS | {"word", "term", "name", "title", "english", "ticket", 
 _SENTENCE = re.compile(r"(?:\S++\s++){3}\S|.*[,;?!？。]|.*\s\S*\.$", re.DOTALL)
 _NUMBER = re.compile(r"\W*+\d[\d\W]*+")
 _MARKDOWN_RULE = re.compile(r":?-{3,}:?")
-# Our own exports start with a byte-order mark and such a header. Their text is only text.
-_OUR_HEADER = re.compile(r'(?:"(?:[^\s",;A-Z]|"")++"[,\t]?)++\n')
+# Our own exports, whose text is only text, start with a byte-order mark and quoted field names.
+# A spreadsheet quotes a whole row that it took for one cell.
+_OUR_HEADER = re.compile(r'(?!"[^"]*[,;][^"]*"\n)(?:"(?:[^\s"A-Z]|"")++"[,\t]?)++\n')
 # A spreadsheet takes a leading apostrophe to mean text. One that is already there gets another.
 NEEDS_APOSTROPHE = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r]|\Z)")
 
@@ -74,8 +75,7 @@ def _limited(records: Iterable[Sequence[Any]]) -> list[Sequence[Any]]:
 
 def _lines(records: Iterable[Sequence[str | None]]) -> Iterator[_Line]:
     for number, cells in enumerate(records, start=1):
-        texts = [cell for cell in cells if cell and not cell.isspace()]
-        if texts:
+        if texts := list(filter(None, cells)):
             yield _Line(number, cells, texts)
 
 
@@ -184,8 +184,10 @@ def read_delimited(text: str, expected: frozenset[str], usual: str, is_marked: b
     # A program that changes the ends of rows changes the line breaks inside cells with them.
     if re.match(r"[^\r\n]*\r", text):
         text = re.sub(r"\r*\n|\r", "\n", text)
-    is_ours = is_marked and bool(_OUR_HEADER.match(text))
-    separator = max(f"{usual},;\t|", key=lambda mark: _fit(text[:200_000], mark, expected))
+    if is_ours := is_marked and bool(_OUR_HEADER.match(text)):
+        separator = "\t" if "\t" in text.partition("\n")[0] else ","
+    else:
+        separator = max(f"{usual},;\t|", key=lambda mark: _fit(text[:200_000], mark, expected))
     records = _limited(_records(text, separator))
     lines = _lines([_unmarked(cell, is_ours) for cell in cells] for cells in records)
     return list(_rows(list(lines), expected, is_ours=is_ours))
@@ -265,7 +267,7 @@ def _sheet_fit(sheet: Any, expected: frozenset[str]) -> tuple[bool, ...]:
     """Score how much a sheet is like a table of examples, and not like notes."""
     # Some programs declare a wrong size, which would cut rows off.
     sheet.reset_dimensions()
-    records = ([str(value or "") for value in row] for row in islice(sheet.values, 1_000))
+    records = ([str(value or "").strip() for value in row] for row in islice(sheet.values, 1_000))
     opening = list(islice(_lines(records), _OPENING_ROWS))
     if not opening or (header := _likeliest_header(opening, expected)) is opening[-1]:
         return ()

@@ -17,7 +17,7 @@ from langchain_icat.evaluation import statistics
 from langchain_icat.evaluation.leaks import question_key
 from langchain_icat.evaluation.trials import Trial
 from langchain_icat.examples.layout import Layout
-from langchain_icat.examples.rendering import render_example
+from langchain_icat.examples.rendering import example_text
 from langchain_icat.examples.values import json_text
 from langchain_icat.scoring.metrics import Metric, Scores, score
 
@@ -184,6 +184,6 @@ def _row(gold: EvaluationQuestion, trials: list[Trial], graded: bool) -> _Row:
 
 def _example_text(example: Mapping[str, Any]) -> str:
     try:
-        return render_example(example)
+        return example_text(example)
     except (ValueError, TypeError):
         return json_text(example)

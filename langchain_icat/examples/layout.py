@@ -12,10 +12,10 @@ from langchain_icat.examples.reply_format import render_reasoning, without_final
 from langchain_icat.examples.turns import (
     Turn,
     content_text,
-    holds_media,
     last_reply,
     listed_messages,
     read_turns,
+    refuse_media,
     split_at_question,
     split_at_reply,
     transcript,
@@ -33,6 +33,7 @@ from langchain_icat.records import Step
 
 Keys = tuple[str, ...]
 _NESTED_OUTPUTS = ("outputs", "reference_outputs")
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 _WORKED_SOLUTION = re.compile(r"(?s)(.*)#### *(-?[\d,.]+)\s*")
 
 
@@ -143,12 +144,7 @@ class Layout:
     def answered(self, row: Values) -> Example:
         """Return a row's record, or raise a `ValueError` if it has no output."""
         example = self.read(row)
-        if holds_media(example.inputs):
-            raise ValueError(
-                f"The example that asks {example.input!r:.80} holds an image or a file, and this "
-                "prompt shows examples as text. Describe it in words, or show the example's "
-                "messages with FewShotChatMessagePromptTemplate."
-            )
+        refuse_media(example.inputs)
         if example.outputs and not example.output.strip():
             raise ValueError(
                 f"The example that asks {example.input!r:.80} has nothing in "
@@ -200,6 +196,15 @@ class Layout:
         )
 
     def _shape(self, row: Values) -> _Shape:
+        # A flat row's shape follows from its keys and types, but a `query` is told by its text.
+        if "query" in row or not _SCALARS.issuperset(map(type, row.values())):
+            return self._new_shape(row)
+        outline = tuple((key, type(value), is_blank(value)) for key, value in row.items())
+        if outline not in self._known_shapes:
+            self._known_shapes[outline] = self._new_shape(row)
+        return self._known_shapes[outline]
+
+    def _new_shape(self, row: Values) -> _Shape:
         nested = keys.nested_inputs(row)
         values = row if nested is None else nested
         unnamed = {key: value for key, value in values.items() if key not in self.output_keys}
@@ -211,8 +216,12 @@ class Layout:
             tuple(asking),
             tuple(others if nested is None else ()),
             tuple(key for key, value in values.items() if is_blank(value)),
-            tuple(key for key, value in values.items() if isinstance(value, str) and value),
+            tuple(key for key, value in values.items() if isinstance(value, str) and value.strip()),
         )
+
+    @cached_property
+    def _known_shapes(self) -> dict[object, _Shape]:
+        return {}
 
     @cached_property
     def _filled(self) -> set[str]:
@@ -302,6 +311,8 @@ def shown_input(values: Values, asking: Sequence[str]) -> str:
 
 
 def _shown(value: Any) -> str:
+    if value is None or type(value) is str:
+        return value or ""
     return transcript(read_turns(value)) or as_text(content_text(value))
 
 

@@ -7,7 +7,14 @@ from typing import Any
 from langchain_icat.examples.keys import TAG_KEYS, is_identifier, nested_inputs
 from langchain_icat.examples.layout import Example, Layout, nested_outputs
 from langchain_icat.examples.reply_format import render_reply
-from langchain_icat.examples.turns import ASSISTANT, USER, read_turns, transcript
+from langchain_icat.examples.turns import (
+    ASSISTANT,
+    USER,
+    content_text,
+    read_turns,
+    refuse_media,
+    transcript,
+)
 from langchain_icat.examples.values import choices_text, json_text
 
 
@@ -27,8 +34,15 @@ def example_turns(example: Example) -> tuple[str, str]:
 def render_example(example: Mapping[str, Any]) -> str:
     """Return a transfer example in the reply format, and any other as a line for each key.
 
-    Messages become a transcript, with each tool call and its result.
+    Messages become a transcript, with each tool call and its result. An image is refused, since
+    a model could not follow the example without it.
     """
+    refuse_media(example)
+    return example_text(example)
+
+
+def example_text(example: Mapping[str, Any]) -> str:
+    """Return an example as `render_example` does, but for people, and so without its images."""
     if "question" in example and "answer" in example and example.keys() & {"reasoning", "steps"}:
         return "\n".join(example_turns(Layout().read(example)))
     inputs = nested_inputs(example)
@@ -43,7 +57,7 @@ def render_example(example: Mapping[str, Any]) -> str:
             is_rival = replies > 1 and ASSISTANT in who and not (inputs and USER in who)
             lines.append(f"{key}:\n{transcript(turns)}" if is_rival else transcript(turns))
         elif not (any(chats) and (is_identifier(key) or (key in TAG_KEYS and replies))):
-            lines.append(f"{key}: {json_text(value)}")
+            lines.append(f"{key}: {json_text(content_text(value))}")
     # An agent's outputs begin with its inputs.
     return "\n".join(a for a, b in pairwise([*lines, ""]) if not b.startswith(f"{a}\n"))
 

@@ -110,13 +110,18 @@ def content_text(value: object) -> Any:
     return value
 
 
-def holds_media(value: object) -> bool:
-    """Return whether a value, or a message in it, has a block such as an image or a file."""
-    if isinstance(value, BaseMessage):
-        value = value.content
-    if isinstance(value, Mapping):
-        return _is_media(value) or any(map(holds_media, value.values()))
-    return isinstance(value, list | tuple) and any(map(holds_media, value))
+def refuse_media(example: object) -> None:
+    """Refuse to show as text an example that has a block such as an image or a file."""
+    if isinstance(example, BaseMessage):
+        example = example.content
+    if isinstance(example, Mapping) and _is_media(example):
+        raise ValueError(
+            f"An example holds an image or a file, with the keys {[*example]}, and this prompt "
+            "shows examples as text. Describe it in words, or use FewShotChatMessagePromptTemplate."
+        )
+    if isinstance(example, Mapping | list | tuple):
+        for part in example.values() if isinstance(example, Mapping) else example:
+            refuse_media(part)
 
 
 def split_at_question(turns: Sequence[Turn]) -> tuple[Sequence[Turn], str, Sequence[Turn]]:

@@ -102,6 +102,12 @@ def test_a_table_holds_the_list_fields(suffix):
     assert round_trip(examples, suffix) == examples
 
 
+@pytest.mark.parametrize("suffix", TABLES + DOCUMENTS)
+def test_what_release_0_1_exported_loads_whole(suffix):
+    examples = [{"word": trap, "a_long_name,_why?": f"One\n{trap}"} for trap in TRAPS]
+    assert load_examples(Path(__file__).with_name("exported_0_1") / f"pool.{suffix}") == examples
+
+
 def test_other_programs_read_the_same_yaml(tmp_path):
     write_examples(answered(TRAPS), tmp_path / "pool.yaml")
     assert yaml.safe_load((tmp_path / "pool.yaml").read_bytes()) == answered(TRAPS)

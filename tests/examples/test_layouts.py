@@ -460,6 +460,8 @@ def test_blocks_compare_by_their_text_and_an_image_is_never_left_out(key, media)
     assert compared_text(row, None) == Layout.of([row]).question(asked) == Q
     with pytest.raises(ValueError, match="holds an image or a file"):
         read_example(row)
+    with pytest.raises(ValueError, match="holds an image or a file"):
+        render_example(row)
     assert read_example({key: blocks[:1], "answer": A}) == Example(Q, A)
 
 
