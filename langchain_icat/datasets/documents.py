@@ -231,7 +231,8 @@ def read_yaml(text: str, expected: frozenset[str], split: str | None) -> list[Ro
     try:
         built = map(yaml.constructor.SafeConstructor().construct_document, _checked_nodes(text))
         documents = [document for document in built if document not in _EMPTY]
-    except (yaml.YAMLError, KeyError) as error:
+    # PyYAML lets the last two out for a text that does not suit its tag.
+    except (yaml.YAMLError, LookupError, AttributeError) as error:
         mark = getattr(error, "problem_mark", None)
         raise DataError(
             f"{f'line {mark.line + 1}: ' if mark else ''}not valid YAML "

@@ -74,7 +74,7 @@ LAYOUTS = [
     {"text": Q, "category": A},
     {"utterance": Q, "intent": A},
     {"source": Q, "target": A},
-    {"text": Q, "label": A, "user_id": "u7", "tenant": "acme"},
+    {"text": Q, "label": A, "user_id": "u7", "created_at": "May"},
     {"input": Q, "sql": A, "db_id": "world", "topic": "places"},
     (Q, A),
     [Q, A],
