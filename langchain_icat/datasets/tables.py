@@ -21,7 +21,7 @@ from langchain_icat.examples.keys import QUESTION_KEYS, TELLING_KEYS, USUAL_KEYS
 
 # The header is among this many rows with text.
 _OPENING_ROWS = 30
-# A table of single words has a header if its first row has one of these.
+# A table of single words has a header if its first row has one of these words.
 _HEADINGS = USUAL_KEYS | {"word", "term", "name", "title", "english", "ticket", "review", "message"}
 # Four words, a list, or the end of a sentence: no column is likely to be named so.
 _SENTENCE = re.compile(r"(?:\S++\s++){3}\S|.*[,;?!？。]|.*\s\S*\.$", re.DOTALL)
@@ -121,9 +121,11 @@ def _stands_out(header: _Line, body: list[_Line], is_familiar: bool) -> bool:
     if any(below[at, text] for at, text in enumerate(header.cells) if text):
         return False
     has_labels = any(count > 1 for (_, text), count in below.items() if text)
-    is_known = not _HEADINGS.isdisjoint(map(column_name, header.texts))
-    differs = is_known or has_labels or not body or any(line.is_data for line in body)
-    return is_familiar or (differs and not header.is_data)
+    is_known = any(_HEADINGS.intersection(column_name(text).split("_")) for text in header.texts)
+    has_lower_case = any(text.islower() for _, text in below if text)
+    is_capitalised = has_lower_case and all(text[0].isupper() for text in header.texts)
+    differs = is_known or is_capitalised or has_labels or any(line.is_data for line in body)
+    return is_familiar or not body or (differs and not header.is_data)
 
 
 def _rows(lines: list[_Line], expected: frozenset[str], *, is_ours: bool) -> Iterator[Row]:

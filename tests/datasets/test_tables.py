@@ -100,6 +100,8 @@ def test_a_cell_stays_as_typed(cell, file):
             "Satz (de),Klasse\nwas ist denn das,question\n",
             {"satz_(de)": "was ist denn das", "klasse": "question"},
         ),
+        ("Satz,Klasse\ngut,lob\n", {"satz": "gut", "klasse": "lob"}),
+        ("Ticket Text,Team\nNo login,IT\n", {"ticket_text": "No login", "team": "IT"}),
         ("word,antonym\nhappy,sad\n", {"word": "happy", "antonym": "sad"}),
         ("Our list\nquestion\nWho?\n", {"question": "Who?"}),
     ],
