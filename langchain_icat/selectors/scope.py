@@ -20,6 +20,7 @@ from langchain_icat.store.filters import (
     parse_filter,
     passing,
 )
+from langchain_icat.store.pool import Pool
 
 TENANT_KEY = "tenant"
 # A table's empty cell names no tenant either.
@@ -56,7 +57,8 @@ class Scope:
     either place finds both, and names a tenant by a plain value, `$eq` or `$in`.
 
     Attributes:
-        condition: All of that as one filter.
+        filtered: The filters alone.
+        condition: The filters and the boundary.
     """
 
     def __init__(self, filters: Iterable[Filter | None], tenant_key: str | None) -> None:
@@ -73,7 +75,14 @@ class Scope:
         ]
         visible = [*self._named, *_NO_TENANT]
         self._boundary = Group("$and", [Comparison(f, "$in", visible) for f in self._fields])
-        self.condition = Group("$and", [self._in_either_place(self._written), self._boundary])
+        self.filtered = Group("$and", [self._in_either_place(self._written)])
+        self.condition = Group("$and", [self.filtered, self._boundary])
+
+    def tenants(self, pool: Pool) -> NDArray[np.int64]:
+        """Return a number for each example's tenant."""
+        places = [pool.column(field).places for field in self._fields]
+        columns = np.array(places or [[0] * len(pool.entries)], dtype=np.int64)
+        return np.asarray(np.unique(columns, axis=1, return_inverse=True)[1].ravel())
 
     def allowed(
         self, column: Callable[[str], Column], size: int, *, is_whole: bool = True

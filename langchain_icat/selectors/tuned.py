@@ -1,26 +1,34 @@
 """The selector that learns from its pool, and knows how sure it is."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
+from langchain_core.runnables.config import run_in_executor
 
+from langchain_icat.examples.layout import Example
 from langchain_icat.examples.values import value_at
 from langchain_icat.options import checked_keys, whole_number
+from langchain_icat.selectors.audit import Audit, audit
 from langchain_icat.selectors.base import Selection, StoreSelector
-from langchain_icat.selectors.question import Reading
+from langchain_icat.selectors.prediction import Prediction, case_of, predict
+from langchain_icat.selectors.question import Question, Reading
 from langchain_icat.selectors.scope import Scope
-from langchain_icat.store.pool import Pool, normalised
+from langchain_icat.store.encoding import in_batches
+from langchain_icat.store.filters import Filter
+from langchain_icat.store.pool import Pool
 from langchain_icat.store.store import ExampleStore
 from langchain_icat.store.tunings import TuningSettings
 from langchain_icat.tuning.choice import Scores, likeliest_ids
 from langchain_icat.tuning.features import Floats, Positions, moments_of
-from langchain_icat.tuning.learning import Case, learn
+from langchain_icat.tuning.learning import learn
 from langchain_icat.tuning.model import BY_COSINE, UNTUNED, Tuning
+from langchain_icat.tuning.regression import Inputs
 from langchain_icat.tuning.report import TuningReport
+from langchain_icat.tuning.sample import Case, Sample
 
 
 class TunedExampleSelector(StoreSelector):
@@ -82,6 +90,61 @@ class TunedExampleSelector(StoreSelector):
         """
         return self.store.tune(self._learn, self._output_keys, self.seed).report
 
+    def predict(
+        self, question: str | Mapping[str, Any], *, filter: Filter | None = None
+    ) -> Prediction:
+        """Answer from the pool, with no model call.
+
+        Where outputs do not recur, as with SQL, only the very same question gets one.
+
+        ```python
+        guess = selector.predict("my card never came")
+        if guess.confidence >= 0.9 and guess.familiarity >= 0.4:
+            print(guess.output)
+        ```
+
+        Args:
+            question: A text, or a prompt's variables.
+            filter: Must hold as well as the selector's own and the call's.
+        """
+        return self._predict(question, self._read(question), filter)
+
+    async def apredict(
+        self, question: str | Mapping[str, Any], *, filter: Filter | None = None
+    ) -> Prediction:
+        """The async twin of `predict`."""
+        return await run_in_executor(None, self.predict, question, filter=filter)
+
+    def audit(self, questions: Iterable[str | Mapping[str, Any]] = ()) -> Audit:
+        """Return what is wrong in the pool as it is now, the gravest first.
+
+        It covers the examples that pass the selector's own filter, of every tenant.
+
+        Args:
+            questions: A sample of real questions. Those that no example covers are grouped.
+        """
+        if isinstance(questions, str | Mapping):
+            raise TypeError(f"questions={questions!r:.60} must be a list. Put one in a list.")
+        texts = [text for each in questions if (text := self._read(each).text).strip()]
+        encoded = (v for batch in in_batches(texts) for v in self.store.encoding.questions(batch))
+        vectors = np.array([Reading("", vectors=each).mean for each in encoded], dtype=np.float32)
+        scope, pool = Scope([self.filter], self.tenant_key), self.store.pool(means=True)
+        is_out = ~pool.matching(scope.filtered)
+        pool = pool.without({pool.entries[position].id for position in np.flatnonzero(is_out)})
+        return audit(pool, self.layout(), scope.tenants(pool), texts, vectors)
+
+    def _predict(
+        self, given: str | Mapping[str, Any], question: Question, filter: Filter | None
+    ) -> Prediction:
+        if not question.text.strip():
+            return Prediction()
+        selection = self._selection(question, self._scope(filter), self.k)
+        self._limit_cosines(selection)
+        if not selection.allowed.any():
+            return Prediction()
+        asked = self.layout().read(given) if isinstance(given, Mapping) else Example(question.text)
+        return predict(selection, self._scores(selection), self._sample(), asked)
+
     def _prepare(self) -> None:
         self.tune()
 
@@ -92,16 +155,14 @@ class TunedExampleSelector(StoreSelector):
             return self.store.encoding.moments([entries[each].text for each in positions])
 
         cases = self._cases(pool, settings.output_keys or [])
-        return learn(cases, pool.vectors(pool.by_id), moments, settings.seed)
+        return learn(
+            [e.id for e in entries], Sample(cases, pool.vectors(pool.by_id), settings.seed), moments
+        )
 
     def _cases(self, pool: Pool, output_keys: list[str]) -> list[Case]:
         """Return what tuning reads of each example, in order of id."""
         layout = pool.layout(tuple(self.input_keys or ()), tuple(output_keys))
-        cases = []
-        for entry in map(pool.entries.__getitem__, pool.by_id):
-            example = entry.read(layout)
-            reasoning = "" if output_keys else example.reasoning
-            cases.append(Case(entry.id, normalised(entry.text), reasoning, example.output.strip()))
+        cases = [case_of(pool.entries[position], layout) for position in pool.by_id]
         keys = [*pool.entries[0].row()] if pool.entries else []
         for key in output_keys if pool.entries else ():
             if all(value_at(entry.row(), key) is None for entry in pool.entries):
@@ -164,5 +225,5 @@ class TunedExampleSelector(StoreSelector):
 def _predicted(tuning: Tuning, reading: Reading) -> Floats:
     if (regression := tuning.regression) is None:
         return np.zeros(0, dtype=np.float32)
-    moments = moments_of(reading.vectors).astype(np.float32) if regression.reads_moments else None
-    return regression.predict(reading.text, reading.mean, moments)
+    moments = moments_of(reading.vectors)[None] if regression.reads_moments else None
+    return regression.predict(Inputs([reading.text], reading.mean[None], moments))[0]

@@ -20,7 +20,7 @@ from langchain_icat.environment import progress_bar
 from langchain_icat.frechet.gaussian import PackedGaussian, fit_gaussian
 from langchain_icat.store.pool import normalised
 from langchain_icat.tuning.features import Floats, moments_of
-from langchain_icat.tuning.learning import MOST_ANCHORS, sample_key
+from langchain_icat.tuning.sample import MOST_ANCHORS, sample_key
 
 T = TypeVar("T")
 # Enough texts to batch them by length, few enough that their token vectors take little memory.

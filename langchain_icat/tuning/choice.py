@@ -2,26 +2,28 @@
 
 The examples take seats in the order of a plain cosine lookup. Where that lookup has an example of
 which tuning knows nothing, the example keeps its seat. Any other seat goes to the label or form
-with the highest chance, divided by 1 + 3 × the seats that it holds already. So a sure question
+with the highest chance, divided by 1 + 4 × the seats that it holds already. So a sure question
 gets one label, a doubtful one gets the rivals, and no kind of example is crowded out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from langchain_icat.tuning.features import Floats, Mask, Positions, unit
+from langchain_icat.tuning.features import Floats, Mask, Positions, highest, unit
 from langchain_icat.tuning.model import BY_COSINE, BY_FORM, Tuning
 
-_CROWDING = 3.0
-_FORM_CROWDING = 3.0
-_FORM_TEMPERATURE = 0.12
-_COSINE_WEIGHT = 0.1
-_FORM_CANDIDATES = 48
-_NEIGHBOURS = 20
+_CROWDING = 4.0
+_FORM_TEMPERATURE = 0.14
+_COSINE_WEIGHT = 0.17
+_FORM_CANDIDATES = 100
+_NEIGHBOURS = 40
 _AGREEMENT = 0.3
+_MOST_OUTPUTS = 24
+# The part of familiarity that is the best label's score. The rest is the nearest closeness.
+_SCORE_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,34 @@ class Scores:
         closeness = self.label_closeness(allowed)
         return weights.score_weight * self.labels + weights.closeness_weight * closeness
 
+    def chances(
+        self, allowed: Mask, output_of: Callable[[int], str]
+    ) -> tuple[dict[int, float], float]:
+        """Return the likeliest outputs' chances by their nearest examples, and a familiarity.
+
+        The nearest examples alone decide the chances of outputs that have no score. The labels
+        that have one share the rest by it.
+        """
+        calibration, closeness = self.tuning.calibration, self.label_closeness(allowed)
+        unscored: dict[str, int] = {}
+        for position in highest(self.cosines, allowed & (self.places < 0), _MOST_OUTPUTS).tolist():
+            unscored.setdefault(output_of(position), position)
+        others = calibration.closeness(self.cosines[[*unscored.values()]])
+        nearest = np.concatenate([others, closeness])
+        shares = softmax(calibration.knn_weight * nearest)[: len(others)]
+        found = dict(zip(unscored.values(), shares.tolist(), strict=True))
+        familiarity, scored = nearest.max(), max(1 - float(shares.sum()), 0)
+        if (is_allowed := np.isfinite(closeness)).any():
+            labels = scored * softmax(self.label_logits(allowed))
+            for label in highest(labels, is_allowed, _MOST_OUTPUTS // 2):
+                position = self._nearest_of(label, allowed)
+                position = unscored.get(output_of(position), position)
+                found[position] = found.get(position, 0) + float(labels[label])
+            best = self.predicted[self.tuning.forms.shape[1] :][is_allowed].max()
+            familiarity += _SCORE_SHARE * scored * (best - familiarity)
+        ordered = sorted(found.items(), key=lambda item: -item[1])
+        return dict(ordered), float(np.clip(familiarity, 0, 1))
+
     def seats(self, allowed: Mask) -> Iterator[int]:
         """Yield positions, best first. The caller takes what it has used out of `allowed`."""
         labels, forms = self._label_seats(allowed), self._form_seats(allowed)
@@ -75,19 +105,21 @@ class Scores:
         held = np.zeros(len(logits))
         while np.isfinite(logits).any():
             label = np.argmax(logits - np.log1p(_CROWDING * held))
-            members = np.flatnonzero(allowed & (self.places == label))
-            if len(members):
-                held[label] += 1
-                yield int(members[self.cosines[members].argmax()])
-            else:
+            if (position := self._nearest_of(label, allowed)) < 0:
                 logits[label] = -np.inf
+            else:
+                held[label] += 1
+                yield position
+
+    def _nearest_of(self, label: np.intp, allowed: Mask) -> int:
+        return int(highest(self.cosines, allowed & (self.places == label), 1).max(initial=-1))
 
     def _form_seats(self, allowed: Mask) -> Iterator[int]:
         logits = self._form_logits(allowed & (self.places == BY_FORM))
         while len(best := highest(logits, allowed & (self.places == BY_FORM), _FORM_CANDIDATES)):
             forms, held = self.tuning.forms[self.rows[best]], np.zeros(len(best))
             while (is_open := allowed[best]).any():
-                claims = logits[best] - np.log1p(_FORM_CROWDING * held)
+                claims = logits[best] - np.log1p(_CROWDING * held)
                 chosen = np.argmax(np.where(is_open, claims, -np.inf))
                 held += np.maximum(np.vecdot(forms, forms[chosen]), 0) ** 4
                 yield int(best[chosen])
@@ -110,14 +142,6 @@ def likeliest_ids(tuning: Tuning, predicted: Floats, count: int) -> list[str]:
     """Return the examples of the likeliest forms, which a lookup by cosine may not find."""
     scores = np.vecdot(tuning.forms, predicted[: tuning.forms.shape[1]])
     return [each.decode() for each in tuning.ids[highest(scores, tuning.places == BY_FORM, count)]]
-
-
-def highest(scores: Floats, allowed: Mask, count: int) -> Positions:
-    """Return the `count` allowed positions of highest score, best first."""
-    positions = np.flatnonzero(allowed)
-    if len(positions) > count:
-        positions = np.sort(positions[np.argpartition(scores[positions], -count)[-count:]])
-    return positions[np.argsort(-scores[positions], kind="stable")]
 
 
 def descending(scores: Floats, unseen: Mask) -> Iterator[int]:

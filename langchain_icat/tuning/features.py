@@ -2,8 +2,7 @@
 
 import re
 import zlib
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,10 +21,10 @@ _HEAD, _TAIL = 1500, 500
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _TOKEN = re.compile(rf"[^\W\d_{_UNSPACED}]+|\S")
-_NAME = re.compile(r"[\w.:/&'+-]+(?: [\w.:/&'+-]+){0,3}")
 _HASH_BITS = 20
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-_MOST_TERMS_A_VIEW = 6000
+_MOST_TERMS_A_VIEW = 10_000
+_ROWS_AT_ONCE = 500
 
 
 class View(NamedTuple):
@@ -39,7 +38,7 @@ def input_views(label_share: float) -> list[View]:
     """Return the views of `input_terms`. Rare words tell of a topic, common ones of a form."""
     form_share = 1 - label_share
     return [
-        View(1, label_share - 0.5 * form_share),
+        View(1 - label_share / 2, label_share - 0.5 * form_share),
         View(form_share / 2, -0.5),
         View(label_share, 1),
     ]
@@ -78,29 +77,13 @@ def form_terms(text: str, output: str) -> Terms:
     )
 
 
-def labels_among(outputs: Sequence[str]) -> set[str]:
-    """Return the outputs that are labels: one of a fixed set, and not written for their input.
-
-    Short names are labels if most of them recur. Longer outputs must recur more, since two
-    paraphrases often share a query, and one that stands alone is never a label.
-    """
-    counts = Counter(filter(None, outputs))
-    names = {output for output in counts if _NAME.fullmatch(output)}
-
-    def mostly_recur(kind: set[str], times: int) -> bool:
-        return sum(counts[each] * (1 if counts[each] >= times else -1) for each in kind) >= 0
-
-    longer = counts.keys() - names
-    recurring = {each for each in longer if counts[each] > 1} if mostly_recur(longer, 3) else set()
-    return recurring | (names if mostly_recur(names, 2) else set())
-
-
 class Sparse(NamedTuple):
     """The cells of a matrix that are not zero."""
 
     values: Floats
     rows: Positions
     columns: Positions
+    shape: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -133,7 +116,7 @@ class Vocabulary:
         weights, parts = self.term_weights[columns], rows * len(self.view_weights) + views
         lengths = np.bincount(parts, np.square(weights))[parts]
         values = weights * np.sqrt(self.view_weights[views] / lengths)
-        return Sparse(values.astype(np.float32), rows, columns)
+        return Sparse(values.astype(np.float32), rows, columns, (len(texts), len(self.terms)))
 
 
 def moments_of(vectors: Floats) -> NDArray[np.float16]:
@@ -145,6 +128,20 @@ def unit(rows: Floats) -> Floats:
     """Return vectors at unit length along the last axis. Zero stays zero."""
     lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
     return np.asarray(rows / np.maximum(lengths, 1e-9), dtype=np.float32)
+
+
+def highest(scores: Floats, allowed: Mask, count: int) -> Positions:
+    """Return the `count` allowed positions of highest score, best first."""
+    positions = np.flatnonzero(allowed)
+    if len(positions) > count:
+        positions = np.sort(positions[np.argpartition(scores[positions], -count)[-count:]])
+    return positions[np.argsort(-scores[positions], kind="stable")]
+
+
+def in_blocks(positions: Positions) -> Iterator[Positions]:
+    """Yield a few hundred positions at a time, so that their rows of a matrix take little room."""
+    for start in range(0, len(positions), _ROWS_AT_ONCE):
+        yield positions[start : start + _ROWS_AT_ONCE]
 
 
 def _abridged(text: str) -> str:

@@ -35,9 +35,9 @@ class Calibration(NamedTuple):
     """
 
     spread: float = 0.75
-    score_weight: float = 12.0
-    closeness_weight: float = 3.6
-    knn_weight: float = 14.0
+    score_weight: float = 9.0
+    closeness_weight: float = 5.4
+    knn_weight: float = 18.0
     unfamiliar: float = 0.0
 
     def closeness(self, cosines: Floats) -> Floats:

@@ -16,16 +16,16 @@ from langchain_icat.tuning.features import (
     Positions,
     Sparse,
     Vocabulary,
+    in_blocks,
     input_terms,
     input_views,
     unit,
 )
 
-_RIDGE = 0.15
+_RIDGE = 0.35
 _CONSTANT = 0.3
-_GAUSSIAN_WEIGHT = 2.5
-_GAUSSIAN_RATE = 1.75
-_ROWS_AT_ONCE = 500
+_GAUSSIAN_WEIGHT = 5.0
+_GAUSSIAN_RATE = 2.5
 
 
 class Inputs(NamedTuple):
@@ -73,23 +73,21 @@ class Regression:
         """Whether it needs more of a text than its mean vector."""
         return len(self.centre) > 1
 
-    def predict(self, text: str, mean: Floats, moments: Floats | None) -> Floats:
-        """Return the t numbers for one input."""
-        blocks = moments if self.reads_moments else mean[None]
-        if blocks is None or blocks.shape != self.centre.shape:
+    def predict(self, inputs: Inputs) -> Floats:
+        """Return t numbers for each input."""
+        blocks = inputs.blocks()
+        if blocks.shape[1:] != self.centre.shape:
             raise ValueError(
                 "The encoder's vectors are not of the shape that the tuning was made with. Use "
                 "the store's own encoder, or add its examples to a new store."
             )
-        terms = self.vocabulary.matrix([input_terms(text, spelling=bool(len(self.anchors)))])
-        near = np.exp(self.rate * (np.vecdot(self.anchors, mean) - 1))
-        # Unlike `@`, these wake no BLAS threads, which would spin against the encoder's.
-        return np.asarray(
-            self.offset
-            + np.vecdot(self.dense, unit((blocks - self.centre) / self.scale).ravel())
-            + np.einsum("i,ij->j", terms.values, self.sparse[terms.columns])
-            + np.vecdot(self.duals, near)
-        )
+        dense = unit((blocks - self.centre) / self.scale).reshape(len(blocks), -1)
+        near = np.exp(self.rate * (_products(inputs.means, self.anchors) - 1))
+        predicted = self.offset + _products(dense, self.dense) + _products(near, self.duals)
+        for row, text in zip(predicted, inputs.texts, strict=True):
+            terms = self.vocabulary.matrix([input_terms(text, spelling=bool(len(self.anchors)))])
+            row += np.einsum("i,ij->j", terms.values, self.sparse[terms.columns])
+        return predicted
 
 
 def fit(
@@ -111,7 +109,7 @@ def fit(
 
     terms = [input_terms(text, spelling=label_share > 0) for text in inputs.texts]
     vocabulary = Vocabulary.of(terms, input_views(label_share))
-    sparse = as_matrix(vocabulary.matrix(terms), len(terms), len(vocabulary.terms))
+    sparse = as_matrix(vocabulary.matrix(terms))
     blocks = inputs.blocks()
     centre, scale = blocks.mean(axis=0), blocks.std(axis=0)
     # Layer normalisation leaves a dimension that hardly varies, which must not be blown up.
@@ -121,8 +119,7 @@ def fit(
     height, rate = _GAUSSIAN_WEIGHT * label_share, _GAUSSIAN_RATE / spread
 
     kernel = _linear_kernel(dense, sparse)
-    for start in range(0, len(anchors), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for rows in in_blocks(np.arange(len(anchors))):
         kernel[rows] += height * np.exp(rate * np.minimum(anchors[rows] @ anchors.T - 1, 0))
     kernel += _CONSTANT
     kernel[np.diag_indices_from(kernel)] += _RIDGE
@@ -151,11 +148,16 @@ def fit(
     return regression, left_out, np.linalg.norm(whitened, axis=0)
 
 
-def as_matrix(cells: Sparse, rows: int, columns: int) -> Any:
+def as_matrix(cells: Sparse) -> Any:
     """Return the cells as one of SciPy's sparse arrays."""
     from scipy.sparse import csr_array
 
-    return csr_array((cells.values, (cells.rows, cells.columns)), (rows, columns))
+    return csr_array((cells.values, (cells.rows, cells.columns)), cells.shape)
+
+
+def _products(rows: Floats, matrix: Floats) -> Floats:
+    # Unlike `@`, vecdot wakes no BLAS threads, which would spin against the encoder's.
+    return np.asarray(np.vecdot(matrix, rows)[None] if len(rows) == 1 else rows @ matrix.T)
 
 
 def _linear_kernel(dense: Floats, sparse: Any) -> Floats:
@@ -164,7 +166,6 @@ def _linear_kernel(dense: Floats, sparse: Any) -> Floats:
     dense, rare = np.hstack([dense, sparse[:, is_common].toarray()]), sparse[:, ~is_common]
     kernel: Floats = dense @ dense.T
     transposed = rare.T.tocsr()
-    for start in range(0, len(kernel), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for rows in in_blocks(np.arange(len(kernel))):
         kernel[rows] += (rare[rows] @ transposed).toarray()
     return kernel

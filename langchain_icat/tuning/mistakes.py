@@ -1,0 +1,119 @@
+"""Find the labels that the rest of a pool disagrees with, and the questions that it lacks."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from langchain_icat.tuning.choice import softmax
+from langchain_icat.tuning.features import Floats, Mask, Positions, in_blocks
+from langchain_icat.tuning.learning import calibrated, relative
+from langchain_icat.tuning.model import Calibration
+from langchain_icat.tuning.regression import fit
+from langchain_icat.tuning.sample import Sample
+
+# An audit judges every example, so it learns from fewer to cost no more than a tuning.
+AUDIT_ANCHORS = 2500
+# A label is suspect under this chance, or under this share of an even chance.
+_SUSPECT = 0.04
+_SUSPECT_SHARE = 0.4
+_CONFUSED_SHARE = 0.15
+_LEAST_CONFUSIONS = 3
+# In closeness: a question is covered by an example, or belongs with another question.
+_COVERED = 0.45
+_ALIKE = 0.4
+
+
+class Doubt(NamedTuple):
+    """An example that would have been given another label, had it been left out.
+
+    Attributes:
+        rival: An example that has that other label.
+        chance: The chance of its own label, and `rival_chance` that of the other.
+        is_suspect: Whether its own is so unlikely that it is probably wrong.
+    """
+
+    position: int
+    rival: int
+    chance: float
+    rival_chance: float
+    is_suspect: bool
+
+
+def doubts(pool: Sample, tenants: Positions) -> list[Doubt]:
+    """Return the doubts about a pool's labels, the gravest first.
+
+    Args:
+        pool: The examples.
+        tenants: A number for each example's tenant, whose labels alone are its rivals.
+    """
+    if not pool.is_enough or (labels := pool.label_places()).max() < 1:
+        return []
+    anchors, judged = pool.anchors, np.flatnonzero(labels >= 0)
+    is_label = np.arange(labels.max() + 1) == labels[anchors, None]
+    targets = is_label.astype(np.float32)
+    regression, left_out, norms = fit(pool.inputs(anchors), targets, pool.groups, 1, pool.spread)
+    anchor_of = {pool.cases[n]: number for number, n in enumerate(anchors)}
+    members = [np.flatnonzero(column) for column in is_label.T]
+    is_used = np.zeros((tenants.max() + 1, len(members)), dtype=bool)
+    is_used[tenants[judged], labels[judged]] = True
+
+    usual, weights, found = Calibration(pool.spread), None, []
+    # In random order, so that the first block can stand for all.
+    for block in in_blocks(np.random.default_rng(pool.seed).permutation(judged)):
+        own = np.array([anchor_of.get(pool.cases[n], -1) for n in block])
+        scores = left_out[own]
+        if (own < 0).any():
+            scores[own < 0] = regression.predict(pool.inputs(block[own < 0]))
+        scores /= relative(norms)
+        cosines = pool.means[block] @ pool.means[anchors].T
+        cosines[pool.are_twins(block, anchors, cosines)] = -np.inf
+        nearest = np.stack([cosines[:, each].max(axis=1) for each in members], axis=1)
+        closeness = usual.closeness(np.where(is_used[tenants[block]], nearest, -np.inf))
+        is_judged = np.isfinite(closeness[np.arange(len(block)), labels[block]])
+        block, scores, closeness = block[is_judged], scores[is_judged], closeness[is_judged]
+        weights = weights or calibrated(usual, scores, closeness, labels[block])
+        chances = softmax(weights.score_weight * scores + weights.closeness_weight * closeness)
+        for position, row in zip(block.tolist(), chances, strict=True):
+            if (best := row.argmax()) != labels[position]:
+                chance, rival = float(row[labels[position]]), int(anchors[members[best][0]])
+                limit = max(_SUSPECT, _SUSPECT_SHARE / np.count_nonzero(row))
+                is_suspect = bool(chance < min(limit, row[best] / 4))
+                found.append(Doubt(position, rival, chance, float(row[best]), is_suspect))
+    return sorted(found, key=lambda doubt: (doubt.chance, doubt.position))
+
+
+def confusions(pool: Sample, found: list[Doubt]) -> list[list[Doubt]]:
+    """Return the doubts between each two labels that are often taken for each other."""
+    pairs: dict[frozenset[int], list[Doubt]] = {}
+    for doubt in found:
+        pairs.setdefault(frozenset(pool.outputs[[doubt.position, doubt.rival]]), []).append(doubt)
+    sizes = Counter(pool.outputs.tolist())
+    shares = {pair: len(pairs[pair]) / sum(sizes[label] for label in pair) for pair in pairs}
+    return [
+        pairs[pair]
+        for pair in sorted(pairs, key=lambda pair: -shares[pair])
+        if len(pairs[pair]) >= _LEAST_CONFUSIONS and shares[pair] >= _CONFUSED_SHARE
+    ]
+
+
+def uncovered(questions: Floats, examples: Floats, scale: Calibration) -> list[list[int]]:
+    """Group the questions that no example is close to: the largest group first, its centre first.
+
+    Both are given as mean vectors at unit length.
+    """
+    blocks = in_blocks(np.arange(len(questions)))
+    nearest = np.concatenate([(questions[b] @ examples.T).max(axis=1, initial=-1) for b in blocks])
+    left = np.flatnonzero(scale.closeness(nearest) < _COVERED)
+
+    def are_alike(rows: Positions, columns: Positions) -> Mask:
+        return scale.closeness(questions[rows] @ questions[columns].T) >= _ALIKE
+
+    company = [count for block in in_blocks(left) for count in are_alike(block, left).sum(axis=1)]
+    left, groups = left[np.argsort(np.negative(company), kind="stable")], []
+    while len(left):
+        is_member = are_alike(left[:1], left)[0]
+        is_member[0] = True
+        groups.append(left[is_member].tolist())
+        left = left[~is_member]
+    return sorted(groups, key=len, reverse=True)
