@@ -133,7 +133,8 @@ def _labels(pool: Pool, layout: Layout, sample: Sample, tenants: Positions) -> I
             f"{both} are taken for each other in {len(mixed):,} examples.",
         )
     thin: dict[int, list[int]] = {}
-    for position in np.flatnonzero((sample.label_uses > 0) & (sample.label_uses <= _THIN)):
+    is_thin = (sample.label_uses > 0) & (sample.label_uses <= _THIN)
+    for position in np.flatnonzero(is_thin).tolist():
         thin.setdefault(sample.outputs[position], []).append(position)
     for members in sorted(thin.values(), key=len):
         name, uses = names[members[0]], sample.label_uses[members[0]]

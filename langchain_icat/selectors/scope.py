@@ -80,9 +80,10 @@ class Scope:
 
     def tenants(self, pool: Pool) -> NDArray[np.int64]:
         """Return a number for each example's tenant."""
-        places = [pool.column(field).places for field in self._fields]
-        columns = np.array(places or [[0] * len(pool.entries)], dtype=np.int64)
-        return np.asarray(np.unique(columns, axis=1, return_inverse=True)[1].ravel())
+        numbers = np.zeros(len(pool.entries), dtype=np.int64)
+        for values, places in map(pool.column, self._fields):
+            numbers = numbers * len(values) + places
+        return np.unique(numbers, return_inverse=True)[1]
 
     def allowed(
         self, column: Callable[[str], Column], size: int, *, is_whole: bool = True

@@ -225,5 +225,7 @@ class TunedExampleSelector(StoreSelector):
 def _predicted(tuning: Tuning, reading: Reading) -> Floats:
     if (regression := tuning.regression) is None:
         return np.zeros(0, dtype=np.float32)
-    moments = moments_of(reading.vectors)[None] if regression.reads_moments else None
-    return regression.predict(Inputs([reading.text], reading.mean[None], moments))[0]
+    moments = (
+        np.array([moments_of(reading.vectors)], np.float32) if regression.reads_moments else None
+    )
+    return np.asarray(regression.predict(Inputs([reading.text], reading.mean[None], moments))[0])
