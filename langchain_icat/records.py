@@ -86,7 +86,8 @@ class ICATResult(Decomposition):
     Attributes:
         structured_response: The answer as a value of the chain's `response_format`.
         choice: The one of the question's `choices` that the answer picks, if any.
-        asked: The question, its context and its choices, under the keys of the selector's pool.
+        asked: The question, its context and its choices, under the keys of the selector's pool,
+            and the tenant if the call named one.
         reasoning: The reply up to its final answer.
         text: The model's raw reply.
         examples: The examples in the prompt with their distances, nearest first.
@@ -119,6 +120,8 @@ class ICATResult(Decomposition):
                 "This result lacks its question or its answer. Take what the chain's invoke "
                 "returns, or the last chunk of its stream."
             )
+        if self.asked.get("attachments"):
+            raise ValueError("The question has an image or a file, which an example cannot show.")
         return {**deepcopy(self.asked), "reasoning": self.reasoning, "answer": self.answer}
 
     @field_serializer("structured_response")

@@ -3,37 +3,33 @@
 import json
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.messages import AnyMessage
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, RunnableSerializable
+from langchain_core.messages.ai import add_usage
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableSerializable
 from langchain_core.runnables.config import run_in_executor
 from langchain_core.runnables.utils import ConfigurableFieldSpec, get_unique_config_specs
 from pydantic import ConfigDict, InstanceOf, SkipValidation
 
-from langchain_icat.chains.answer import AnswerReader, AnswerType
+from langchain_icat.chains.answer import AnswerReader
+from langchain_icat.chains.answer_type import AnswerType
 from langchain_icat.chains.grounded import HOP_INSTRUCTION, Grounding, hop_exchanges
 from langchain_icat.chains.models import Model, prepare_model
-from langchain_icat.chains.plan import Ask, Call, Plan, Run
-from langchain_icat.chains.prompt import OwnPrompt, Prompter, Template, worked_exchanges
+from langchain_icat.chains.plan import Asker, Call, Plan, as_runnable
+from langchain_icat.chains.prompt import Exchanges, OwnPrompt, Prompter, Template
 from langchain_icat.datasets import load_examples
+from langchain_icat.examples.layout import Example
+from langchain_icat.examples.rendering import example_turns
 from langchain_icat.examples.values import as_text, labelled_choices
 from langchain_icat.options import estimate_tokens, whole_number
 from langchain_icat.prompts.question import ChainInput, Question, read_question
 from langchain_icat.prompts.templates import INSTRUCTION
 from langchain_icat.records import ICATResult, ScoredExample
-from langchain_icat.selectors.any_selector import (
-    Encoded,
-    ascored_examples,
-    check_selector,
-    encode_ahead,
-    question_variables,
-    read_examples,
-    scored_examples,
-    within_callers_filter,
-)
+from langchain_icat.selectors import any_selector
+from langchain_icat.selectors.any_selector import Encoded, within_callers_filter
 from langchain_icat.selectors.fixed import FTDExampleSelector
 
 
@@ -85,8 +81,8 @@ def create_icat_chain(
     model = prepare_model(model, paper_sampling)
     if not isinstance(retriever, Runnable | None):
         raise TypeError(
-            f"retriever={retriever!r:.60} is not a Runnable. Pass vector_store.as_retriever(), or "
-            "wrap a function in RunnableLambda."
+            f"The retriever is a {type(retriever).__name__}, not a Runnable. Pass "
+            "vector_store.as_retriever(), or wrap a function in RunnableLambda."
         )
     if max_prompt_tokens is not None:
         whole_number(max_prompt_tokens, "max_prompt_tokens", 1)
@@ -95,14 +91,14 @@ def create_icat_chain(
     answer_type = None if response_format is None else AnswerType(response_format)
     prompter = Prompter(
         instruction=INSTRUCTION if retriever is None else HOP_INSTRUCTION,
-        exchanges=worked_exchanges if retriever is None else hop_exchanges,
+        exchanges=_worked_exchanges if retriever is None else hop_exchanges,
         own=None if prompt is None else OwnPrompt(prompt),
         answer_form=answer_type.instruction if answer_type else "",
         max_tokens=max_prompt_tokens,
         count_tokens=count_tokens or estimate_tokens,
     )
     if selector is not None:
-        check_selector(selector)
+        any_selector.check_selector(selector)
     if prompter.own and prompter.own.selects:
         selector = None
     elif selector is None:
@@ -133,50 +129,53 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
     follow_up: bool
     sub_answer_fallback: bool
 
-    def _plan(self, given: ChainInput, run: Run, encoded: Encoded | None) -> Plan[ICATResult]:
+    def _plan(
+        self, model: Model, streaming: bool, encoded: Encoded | None, given: ChainInput
+    ) -> Plan[ICATResult]:
         """Answer one question. Every method of the Runnable carries out this plan."""
         # The selector's pool tells how a question and an example are read, and may be on a server.
         question: Question = yield Call(partial(self._question, given))
+        nearest: list[ScoredExample] = []
+        if (selector := self.selector) is not None:
+            search = selector, question.for_selector(selector), encoded
+            nearest = yield Call(
+                partial(any_selector.scored_examples, *search),
+                partial(any_selector.ascored_examples, *search),
+            )
+        rows = [row for row, _ in nearest]
+        examples = yield Call(partial(any_selector.read_examples, selector, rows))
+        prompt, count = self.prompter.fitted(question, examples)
         choices = labelled_choices(question.choices)
         reader = AnswerReader(self.answer_type, choices, self.follow_up, self.sub_answer_fallback)
-
-        selector, variables, examples = self.selector, self._variables(question), []
-        nearest: list[ScoredExample] = []
-        if selector is not None:
-            nearest = yield Call(
-                partial(scored_examples, selector, variables, encoded),
-                partial(ascored_examples, selector, variables, encoded),
-            )
-            examples = yield Call(partial(read_examples, selector, [row for row, _ in nearest]))
-
-        prompt, count = self.prompter.fitted(question, examples)
-        shown = ICATResult(examples=nearest[:count])
+        shown = ICATResult(examples=nearest[:count]) if streaming and self.samples == 1 else None
+        askers = [Asker(model, number, shown) for number in range(self.samples)]
 
         def sample(number: int) -> Plan[ICATResult]:
+            asker = askers[number]
             if self.grounding:
-                kept = examples[:count]
-                return (yield from self.grounding.answer(question, kept, reader, shown, number))
-            numbered = prompt.model_copy(update={"sample": number})
-            reply = yield Ask(numbered, shown)
-            return (yield from reader.conclude(numbered, reply))
+                return (yield from self.grounding.answer(asker, reader, question, examples[:count]))
+            reply = yield from asker.ask(prompt, by_line=True)
+            return (yield from reader.conclude(asker, prompt, reply))
 
-        samples = [sample(number) for number in range(self.samples)]
-        result = yield from samples[0] if self.samples == 1 else reader.vote(samples)
-
-        asked = _as_example(question, variables)
-        update = {"asked": asked, "examples": shown.examples, "usage": run.usage}
-        return result.model_copy(update=update)
+        if self.samples == 1:
+            result = yield from sample(0)
+        else:
+            sampler, numbers = as_runnable(sample, "sample"), [*range(self.samples)]
+            outcomes = yield Call(
+                partial(sampler.batch, numbers, return_exceptions=True),
+                partial(sampler.abatch, numbers, return_exceptions=True),
+            )
+            result = reader.vote(outcomes)
+        usages = [r.usage_metadata for asker in askers for r in asker.replies if r.usage_metadata]
+        usage = reduce(add_usage, usages) if usages else None
+        asked = _as_example(question, selector)
+        return result.model_copy(
+            update={"asked": asked, "examples": nearest[:count], "usage": usage}
+        )
 
     def _question(self, given: ChainInput) -> Question:
         own = self.prompter.own
         return read_question(given, self.selector, own.variables if own else ())
-
-    def _variables(self, question: Question) -> dict[str, Any]:
-        """Return the question under the keys that the selector compares."""
-        if self.selector is None:
-            return {"question": question.text}
-        others = {**question.variables, "context": question.context}
-        return question_variables(self.selector, question.text, others)
 
     def invoke(
         self, input: ChainInput, config: RunnableConfig | None = None, **kwargs: Any
@@ -224,19 +223,8 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
     def _answerer(
         self, streaming: bool, encoded: Encoded | None = None, **model_options: Any
     ) -> Runnable[ChainInput, ICATResult]:
-        """Return one call's work as a Runnable, which sees to callbacks and the config."""
         model = self.model.bind(**model_options) if model_options else self.model
-
-        def answer(given: ChainInput, config: RunnableConfig) -> Iterator[ICATResult]:
-            run = Run(model, config)
-            yield from run.results(self._plan(given, run, encoded), streaming)
-
-        async def aanswer(given: ChainInput, config: RunnableConfig) -> AsyncIterator[ICATResult]:
-            run = Run(model, config)
-            async for result in run.aresults(self._plan(given, run, encoded), streaming):
-                yield result
-
-        return RunnableLambda(answer, aanswer, name=self.get_name())  # type: ignore[arg-type]
+        return as_runnable(partial(self._plan, model, streaming, encoded), self.get_name())
 
     def _encoded(self, inputs: Sequence[ChainInput]) -> Encoded:
         if self.selector is None:
@@ -245,8 +233,8 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
         for given in inputs:
             # A bad input raises in its own call, where `return_exceptions` can catch it.
             with suppress(Exception):
-                asked.append(self._variables(self._question(given)))
-        return encode_ahead(self.selector, asked)
+                asked.append(self._question(given).for_selector(self.selector))
+        return any_selector.encode_ahead(self.selector, asked)
 
     @property
     def InputType(self) -> Any:
@@ -263,8 +251,16 @@ class ICATChain(RunnableSerializable[ChainInput, ICATResult]):
         return f"ICATChain(model={type(self.model).__name__}, selector={self.selector!r:.400})"
 
 
-def _as_example(question: Question, variables: dict[str, Any]) -> dict[str, Any]:
-    """Return the question as the selector's pool would hold it."""
+def _worked_exchanges(examples: Sequence[Example]) -> Exchanges:
+    return [example_turns(example) for example in examples]
+
+
+def _as_example(question: Question, selector: BaseExampleSelector | None) -> dict[str, Any]:
+    """Return the question as the selector's pool would hold it, and for the call's tenant alone."""
+    asked = question.for_selector(selector) if selector is not None else {"question": question.text}
+    asked.pop("chat_history", None)  # The context has it.
     given = {"context": question.context, "choices": question.choices}
-    asked = variables | {key: value for key, value in given.items() if value}
+    given["attachments"] = len(question.attachments)
+    asked |= {key: value for key, value in given.items() if value}
+    asked |= any_selector.call_tenant(selector)
     return dict(json.loads(json.dumps(asked, default=as_text, skipkeys=True)))

@@ -7,11 +7,10 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import UsageMetadata
-from langchain_core.output_parsers import BaseCumulativeTransformOutputParser
 from langchain_core.runnables import (
     Runnable,
     RunnableConfig,
-    RunnableParallel,
+    RunnableLambda,
     RunnableSequence,
     RunnableWithFallbacks,
 )
@@ -24,45 +23,40 @@ from langchain_core.runnables.configurable import (
 from langchain_core.runnables.retry import RunnableRetry
 from pydantic import BaseModel
 
-from langchain_icat.parsing.messages import reply_text
-
 Model = Runnable[Any, Any]
+
+_PLAIN_MODEL = "Pass it without with_structured_output or a parser, and a type as response_format=."
 
 # The paper's sampling settings.
 _TEMPERATURE = 0.3
 _PENALTIES = {"frequency_penalty": 0.8, "presence_penalty": 0.6}
 _TOKEN_LIMIT = 900
 _TOKEN_LIMIT_NAMES = ("max_tokens", "max_output_tokens", "num_predict", "max_new_tokens")
-_PIPELINE_SETTINGS = {
-    "do_sample": True,
-    "temperature": _TEMPERATURE,
-    "max_new_tokens": _TOKEN_LIMIT,
-}
+_NAME_FIELDS = ("model_name", "model", "model_id", "deployment_name")
 # A client's `profile` lacks retired models, and any that is reached through a gateway or Azure.
 _OPENAI_REASONER = re.compile(r"(?<![a-z\d])(?:o[1-9]|gpt-[5-9])(?![a-z\d])(?!\S*chat)")
 _FIXED_TEMPERATURE = re.compile(r"claude-[a-z]+-(?:[5-9]|4[-.][7-9])")
-_NO_PENALTIES = re.compile(r"gemini-(?!1\.|2\.0)|grok-(?:3-mini|[4-9])")
+_NO_PENALTIES = re.compile(rf"{_OPENAI_REASONER.pattern}|gemini-(?!1\.|2\.0)|grok-(?:3-mini|[4-9])")
 
 
 def prepare_model(model: Model, paper_sampling: bool) -> Model:
     """Return the model as the chain calls it. The user's own is left as it was."""
     if not isinstance(model, Runnable):
         raise TypeError(
-            f"model={model!r:.60} is not a LangChain model. Make one with "
+            f"The model is a {type(model).__name__}, not a LangChain model. Make one with "
             "langchain.chat_models.init_chat_model('provider:name')."
         )
 
     def prepared(inner: Model) -> Model:
-        if _gives_structured_output(inner):
-            raise TypeError(
-                "The model is wrapped in with_structured_output, so it would not write its "
-                "reasoning. Pass the model itself, and the type as "
-                "create_icat_chain(model, selector, response_format=...)."
-            )
+        if isinstance(inner, RunnableSequence) and not inner.middle:
+            first = getattr(inner.first, "steps__", {}).get("raw", inner.first)
+            if "ls_structured_output_format" in vars(first).get("kwargs", ()):
+                raise TypeError(f"The model would not write its reasoning. {_PLAIN_MODEL}")
         if text_pipeline(inner) is None:
             return _with_paper_settings(inner) if paper_sampling else inner
         local = _PipelineModel(inner)
-        return local.bind(pipeline_kwargs=dict(_PIPELINE_SETTINGS)) if paper_sampling else local
+        settings = {"do_sample": True, "temperature": _TEMPERATURE, "max_new_tokens": _TOKEN_LIMIT}
+        return local.bind(pipeline_kwargs=settings) if paper_sampling else local
 
     return map_models(model, prepared)
 
@@ -92,31 +86,19 @@ def map_models(model: Model, change: Callable[[Model], Model]) -> Model:
     return model.model_copy(update=update)
 
 
-def retries(model: object) -> bool:
-    """Return whether `with_retry` is among the wrappers."""
-    if isinstance(model, RunnableBindingBase):
-        return isinstance(model, RunnableRetry) or retries(model.bound)
-    if isinstance(model, RunnableWithFallbacks):
-        return any(map(retries, model.runnables))
-    if isinstance(model, RunnableConfigurableAlternatives):
-        return any(map(retries, [model.default, *model.alternatives.values()]))
-    return False
+def streamable(model: Model) -> Model:
+    """Return a model whose stream falls back on `invoke`, if `with_retry` guards only that."""
+    inner: Any = model
+    while inner is not None and not isinstance(inner, RunnableRetry):
+        inner = next(filter(None, map(vars(inner).get, ("bound", "runnable", "default"))), None)
+    return model.with_fallbacks([RunnableLambda(model.invoke, model.ainvoke)]) if inner else model
 
 
-def checked_reply(reply: object) -> str | BaseMessage:
-    """Return what a model gave, if it is a reply or a piece of one."""
+def checked_reply(reply: object) -> BaseMessage:
+    """Return what a model gave as a message, if it is a reply or a piece of one."""
     if not isinstance(reply, str | BaseMessage):
-        raise TypeError(
-            f"The model returned {reply!r:.80}, not a message or text. Pass the model itself, "
-            "without with_structured_output or a parser, and give a type as response_format=."
-        )
-    return reply
-
-
-def text_of(reply: object) -> str:
-    """Return the text of what a model gave."""
-    reply = checked_reply(reply)
-    return reply if isinstance(reply, str) else reply_text(reply)
+        raise TypeError(f"The model returned a {type(reply).__name__}. {_PLAIN_MODEL}")
+    return AIMessageChunk(content=reply) if isinstance(reply, str) else reply
 
 
 def token_usage(read: int, written: int) -> UsageMetadata:
@@ -124,66 +106,37 @@ def token_usage(read: int, written: int) -> UsageMetadata:
     return UsageMetadata(input_tokens=read, output_tokens=written, total_tokens=read + written)
 
 
-def _gives_structured_output(model: Model) -> bool:
-    """Return whether a model is what `with_structured_output` makes, in any client's way."""
-    if not isinstance(model, RunnableSequence):
-        # A model that is named at each call keeps its wrappers as a list of calls to make.
-        queued = vars(model).get("_queued_declarative_operations", ())
-        return any(call[0] == "with_structured_output" for call in queued)
-    first, *_, last = model.steps
-    if isinstance(last, BaseCumulativeTransformOutputParser):
-        return True
-    # After a further step, the output may be a message again.
-    if isinstance(first, RunnableParallel):
-        return not model.middle and isinstance(last, RunnableWithFallbacks)
-    options = first.kwargs if isinstance(first, RunnableBindingBase) else {}
-    return not model.middle and "ls_structured_output_format" in options
-
-
 def _with_paper_settings(model: Model) -> Model:
     """Return a copy of a model with as many of the paper's settings as it takes."""
-    if not isinstance(model, BaseModel) or "temperature" not in type(model).model_fields:
+    fields = vars(model)
+    if not isinstance(model, BaseModel) or "temperature" not in fields:
         raise ValueError(
             f"paper_sampling=True finds no temperature to set on {type(model).__name__}. Leave it "
             f"out and set the model itself to temperature {_TEMPERATURE} and {_TOKEN_LIMIT} tokens."
         )
-    settings = _accepted_settings(model)
-    known = {name: value for name, value in settings.items() if name in type(model).model_fields}
-    return model.model_copy(update=known)
-
-
-def _accepted_settings(model: Model) -> dict[str, Any]:
-    fields = vars(model)
-    names = (fields.get(key) for key in ("model_name", "model", "model_id", "deployment_name"))
-    name = " ".join(each.lower() for each in names if isinstance(each, str))
+    name = " ".join(str(fields.get(key)) for key in _NAME_FIELDS).lower()
     profile, thinking, reasoning = (
         value if isinstance(value := fields.get(key), dict) else {}
         for key in ("profile", "thinking", "reasoning")
     )
-    is_reasoner = bool(_OPENAI_REASONER.search(name))
     effort = fields.get("reasoning_effort") or reasoning.get("effort")
     has_fixed_temperature = (
         profile.get("temperature") is False
         or _FIXED_TEMPERATURE.search(name)
-        or (is_reasoner and effort != "none")
+        or (_OPENAI_REASONER.search(name) and effort != "none")
         or thinking.get("type", "disabled") != "disabled"
     )
-    # ChatOpenAI has the fields even where it will call the Responses API, which refuses them.
-    uses_responses = getattr(model, "_use_responses_api", None)
-    refuses_penalties = (
-        has_fixed_temperature
-        or is_reasoner
-        or profile.get("reasoning_output")
-        or _NO_PENALTIES.search(name)
-        or (uses_responses and uses_responses({}))
-    )
+    # ChatOpenAI has the penalties even where it will call the Responses API, which refuses them.
+    uses_responses = getattr(model, "_use_responses_api", lambda _: False)({})
+    reasons = profile.get("reasoning_output") or _NO_PENALTIES.search(name)
     # Anthropic refuses a limit that the budget for thinking would use up.
     has_room = thinking.get("budget_tokens", 0) < _TOKEN_LIMIT
-    return {
+    settings = {
         **dict.fromkeys(_TOKEN_LIMIT_NAMES if has_room else (), _TOKEN_LIMIT),
         **({} if has_fixed_temperature else {"temperature": _TEMPERATURE}),
-        **({} if refuses_penalties else _PENALTIES),
+        **({} if has_fixed_temperature or reasons or uses_responses else _PENALTIES),
     }
+    return model.model_copy(update={key: settings[key] for key in settings.keys() & fields})
 
 
 def text_pipeline(model: Model) -> Any:
@@ -237,18 +190,16 @@ class _PipelineModel(Runnable[Any, AIMessage]):
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AIMessage:
         counter = _TokenCounter()
-        options = self._options(kwargs, counter, skip_prompt=False)
-        text = text_of(self._model.invoke(input, config, **options))
-        return AIMessage(text, **self._ending(options, counter))
+        reply = self._model.invoke(input, config, **self._options(kwargs, counter, False))
+        return AIMessage(checked_reply(reply).content, **self._ending(kwargs, counter))
 
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[AIMessageChunk]:
         counter = _TokenCounter()
-        options = self._options(kwargs, counter, skip_prompt=True)
-        for chunk in self._model.stream(input, config, **options):
-            yield AIMessageChunk(content=text_of(chunk))
-        yield AIMessageChunk(content="", **self._ending(options, counter))
+        for chunk in self._model.stream(input, config, **self._options(kwargs, counter, True)):
+            yield AIMessageChunk(content=checked_reply(chunk).content)
+        yield AIMessageChunk(content="", **self._ending(kwargs, counter))
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
@@ -257,19 +208,8 @@ class _PipelineModel(Runnable[Any, AIMessage]):
         while (chunk := await run_in_executor(None, next, chunks, None)) is not None:
             yield chunk
 
-    def _ending(self, options: dict[str, Any], counter: _TokenCounter) -> dict[str, Any]:
-        if not counter.written:
-            return {}
-        settings = generation_settings(text_pipeline(self._model), options["pipeline_kwargs"])
-        limits = settings.get("max_new_tokens"), (settings.get("max_length") or 0) - counter.read
-        is_cut = counter.written in limits
-        return {
-            "response_metadata": {"finish_reason": "length" if is_cut else "stop"},
-            "usage_metadata": token_usage(counter.read, counter.written),
-        }
-
     def _options(
-        self, kwargs: dict[str, Any], counter: _TokenCounter, skip_prompt: bool
+        self, kwargs: dict[str, Any], counter: _TokenCounter, is_stream: bool
     ) -> dict[str, Any]:
         given = kwargs.get("pipeline_kwargs", {})
         processors = [*given.get("logits_processor", ()), counter]
@@ -277,4 +217,13 @@ class _PipelineModel(Runnable[Any, AIMessage]):
         if isinstance(self._model, BaseChatModel):
             # A chat template writes every special token that its model needs.
             generation.setdefault("add_special_tokens", False)
-        return {**kwargs, "skip_prompt": skip_prompt, "pipeline_kwargs": generation}
+        return {**kwargs, "skip_prompt": is_stream, "pipeline_kwargs": generation}
+
+    def _ending(self, kwargs: dict[str, Any], counter: _TokenCounter) -> dict[str, Any]:
+        if not counter.written:
+            return {}
+        settings = generation_settings(text_pipeline(self._model), kwargs.get("pipeline_kwargs"))
+        limits = settings.get("max_new_tokens"), (settings.get("max_length") or 0) - counter.read
+        metadata = {"finish_reason": "length" if counter.written in limits else "stop"}
+        usage = token_usage(counter.read, counter.written)
+        return {"response_metadata": metadata, "usage_metadata": usage}

@@ -1,231 +1,164 @@
 """One logic for `invoke`, `stream` and their async twins.
 
-A plan is a generator that yields what it needs done and is sent each outcome. It does no I/O
-itself. A `Run` carries it out, with or without an event loop. A plan may also yield a partial
-result, for whoever is streaming.
+A plan is a generator that does no I/O itself. It yields each `Call` that it needs made, and is
+sent the outcome. It may also yield a partial result, for whoever is streaming.
 """
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import reduce
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, AIMessageChunk
-from langchain_core.messages.ai import UsageMetadata, add_ai_message_chunks, add_usage
-from langchain_core.outputs import ChatGeneration, LLMResult
-from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import get_executor_for_config, merge_configs, run_in_executor
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.outputs import LLMResult
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, ensure_config
+from langchain_core.runnables.config import merge_configs, run_in_executor
 
-from langchain_icat.chains.models import Model, checked_reply, retries, text_of, token_usage
+from langchain_icat.chains.models import Model, checked_reply, streamable, token_usage
 from langchain_icat.chains.prompt import Conversation
+from langchain_icat.parsing.messages import find_ending, reply_text
 from langchain_icat.parsing.output_parser import ReplyStream
 from langchain_icat.records import ICATResult
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Ask:
-    """Prompt the model. The outcome is an `AIMessage`.
-
-    Attributes:
-        shown: If given, a stream shows this result with each line of the reply read into it.
-    """
-
-    prompt: Conversation
-    shown: ICATResult | None = None
-
-
-@dataclass(frozen=True)
-class Call:
-    """Call a function, and on an event loop its twin, or else the function in a thread.
-
-    The outcome is its value. Either function finds the run's config in its context.
-    """
+class Call(NamedTuple):
+    """A function, and its twin for an event loop. Without a twin, the loop uses a thread."""
 
     function: Callable[[], Any]
     twin: Callable[[], Awaitable[Any]] | None = None
 
 
-@dataclass(frozen=True)
-class Gather:
-    """Run plans at the same time, showing nothing. The outcome is a list of what they return."""
-
-    plans: Sequence["Plan[Any]"]
+Plan: TypeAlias = Generator[Call | ICATResult, Any, T]
 
 
-Plan: TypeAlias = Generator[Ask | Call | Gather | ICATResult, Any, T]
-
-
-class Run:
-    """The requests made for one question."""
-
-    def __init__(self, model: Model, config: RunnableConfig) -> None:
-        self._model = model
-        self._config = config
-        self._usages: list[UsageMetadata] = []
-
-    @property
-    def usage(self) -> UsageMetadata | None:
-        """The tokens of all the requests so far, if the model reports any."""
-        return reduce(add_usage, self._usages) if self._usages else None
-
-    def results(self, plan: Plan[Any], streaming: bool = False) -> Iterator[Any]:
-        """Yield the partial results, if streaming, and then what the plan returns."""
-        for need in (progress := _Progress(plan)):
-            match need:
-                case Ask(prompt, shown):
-                    reply = ArrivingReply(prompt, self._config, self._usages)
-                    if streaming and shown:
-                        with self._left_to_retry(reply):
-                            for chunk in self._model.stream(prompt, reply.config):
-                                if so_far := reply.add(chunk, shown):
-                                    yield so_far
-                    if not reply.chunks:
-                        reply.chunks.append(self._model.invoke(prompt, reply.config))
-                    progress.outcome = reply.finish()
-                case Call(function, _):
-                    progress.outcome = function()
-                case Gather(plans):
-                    with get_executor_for_config(self._config) as executor:
-                        progress.outcome = list(executor.map(next, [*map(self.results, plans)]))
-                case ICATResult() if streaming:
-                    yield need
-        yield progress.outcome
-
-    async def aresults(self, plan: Plan[Any], streaming: bool = False) -> AsyncIterator[Any]:
-        """The async twin of `results`."""
-        for need in (progress := _Progress(plan)):
-            match need:
-                case Ask(prompt, shown):
-                    reply = ArrivingReply(prompt, self._config, self._usages)
-                    if streaming and shown:
-                        with self._left_to_retry(reply):
-                            async for chunk in self._model.astream(prompt, reply.config):
-                                if so_far := reply.add(chunk, shown):
-                                    yield so_far
-                    if not reply.chunks:
-                        reply.chunks.append(await self._model.ainvoke(prompt, reply.config))
-                    progress.outcome = reply.finish()
-                case Call(function, twin):
-                    progress.outcome = await (twin() if twin else run_in_executor(None, function))
-                case Gather(plans):
-                    progress.outcome = await self._agather(plans)
-                case ICATResult() if streaming:
-                    yield need
-        yield progress.outcome
-
-    async def _agather(self, plans: Sequence[Plan[Any]]) -> list[Any]:
-        limit = asyncio.Semaphore(self._config.get("max_concurrency") or len(plans))
-
-        async def outcome(plan: Plan[Any]) -> Any:
-            async with limit:
-                return [result async for result in self.aresults(plan)][-1]
-
-        tasks = [asyncio.create_task(outcome(plan)) for plan in plans]
+def carry_out(plan: Plan[Any]) -> Iterator[Any]:
+    """Yield a plan's partial results, and then what it returns."""
+    outcome = None
+    while True:
         try:
-            return await asyncio.gather(*tasks)
-        finally:
-            # After one has failed, the others would go on spending.
-            for task in tasks:
-                task.cancel()
+            need = plan.send(outcome)
+        except StopIteration as end:
+            yield end.value
+            return
+        outcome = need.function() if isinstance(need, Call) else (yield need)
 
-    @contextmanager
-    def _left_to_retry(self, reply: "ArrivingReply") -> Iterator[None]:
-        """Let a stream fail before its first chunk, since `with_retry` retries only `invoke`."""
+
+async def acarry_out(plan: Plan[Any]) -> AsyncIterator[Any]:
+    """The async twin of `carry_out`."""
+    outcome = None
+    while True:
         try:
-            yield
-        except Exception:
-            if reply.chunks or not retries(self._model):
-                raise
+            need = plan.send(outcome)
+        except StopIteration as end:
+            yield end.value
+            return
+        if isinstance(need, Call):
+            outcome = await (need.twin() if need.twin else run_in_executor(None, need.function))
+        else:
+            yield need
 
 
-class _Progress:
-    """A plan under way: iterate over what it needs, and set `outcome` after each."""
+def as_runnable(plan_for: Callable[[Any], Plan[T]], name: str) -> Runnable[Any, T]:
+    """Return a Runnable that carries out each input's plan, with the run's config in context."""
 
-    def __init__(self, plan: Plan[Any]) -> None:
-        self._plan = plan
-        self.outcome: Any = None
+    def run(given: Any) -> Iterator[T]:
+        yield from carry_out(plan_for(given))
 
-    def __iter__(self) -> Iterator[object]:
-        try:
-            while True:
-                yield self._plan.send(self.outcome)
-        except StopIteration as stop:
-            self.outcome = stop.value
+    async def arun(given: Any) -> AsyncIterator[T]:
+        async for result in acarry_out(plan_for(given)):
+            yield result
+
+    return RunnableLambda(run, arun, name=name)
 
 
-class ArrivingReply:
-    """Turns what any model returns into one `AIMessage` that says how the reply ended.
+@dataclass
+class Asker:
+    """Makes the requests for one answer, and keeps the replies.
 
     Attributes:
-        config: What to call the model with.
-        chunks: The whole reply, or its pieces so far.
+        sample: Which of several samples this answer is.
+        shown: What a stream's partial results begin with. `None` if nobody is streaming.
     """
 
-    def __init__(
-        self, prompt: Conversation, config: RunnableConfig, usages: list[UsageMetadata]
-    ) -> None:
-        self._prompt = prompt
-        self._usages = usages
-        self._stream = ReplyStream()
-        self._end = _EndOfReply()
-        self.config = merge_configs(config, {"callbacks": [self._end]})
-        self.chunks: list[Any] = []
+    model: Model
+    sample: int = 0
+    shown: ICATResult | None = None
+    replies: list[AIMessage] = field(default_factory=list)
 
-    def add(self, chunk: object, shown: ICATResult) -> ICATResult | None:
-        """Keep a chunk, and return `shown` with the reply so far if that has changed."""
-        self.chunks.append(chunk)
-        if (parts := self._stream.feed(checked_reply(chunk))) is None:
-            return None
-        return shown.model_copy(update={**dict(parts), "text": self._stream.text})
+    @property
+    def text(self) -> str:
+        """All the replies so far."""
+        return "\n".join(filter(str.strip, map(reply_text, self.replies)))
 
-    def finish(self) -> AIMessage:
-        """Return the whole reply, and record its usage."""
-        first, *rest = self.chunks
-        if isinstance(first, AIMessage) and not rest:
-            message = first
-        elif all(isinstance(chunk, AIMessageChunk) for chunk in self.chunks):
-            message = add_ai_message_chunks(first, *rest)
+    def ask(
+        self, prompt: Conversation, config: RunnableConfig | None = None, *, by_line: bool = False
+    ) -> Plan[AIMessage]:
+        """Return any model's reply as a message that says how it ended, perhaps streaming it."""
+        prompt = prompt.model_copy(update={"sample": self.sample})
+        observer, stream = _Observer(), ReplyStream()
+        request = prompt, merge_configs(ensure_config(config), {"callbacks": [observer]})
+        if by_line and self.shown:
+            # Generators do nothing until they are read, and only one of these two is.
+            model = streamable(self.model)
+            chunks, achunks = model.stream(*request), model.astream(*request)
+            following = Call(partial(next, chunks, None), partial(anext, achunks, None))
+            while (chunk := (yield following)) is not None:
+                if parts := stream.feed(checked_reply(chunk)):
+                    yield self.shown.model_copy(update={**dict(parts), "text": stream.text})
+            reply = stream.message()
         else:
-            text = "".join(map(text_of, self.chunks))
-            message = self._end.message.model_copy(update={"content": text})
-        if message.usage_metadata:
-            self._usages.append(message.usage_metadata)
-        return self._without_echo(message)
-
-    def _without_echo(self, reply: AIMessage) -> AIMessage:
-        """Drop a repeated prompt, whose examples' answers would pass for the model's."""
-        text, end = text_of(reply), 0
-        turns = [message.text.strip() for message in self._prompt.messages]
-        for turn in turns:
-            if (start := text.find(turn, end)) < 0:
-                return reply
-            end = start + len(turn)
-        # One short message may well be quoted in an honest reply.
-        is_echo = len(turns) > 1 or text.lstrip().startswith(f"{turns[0]}\n")
-        return reply.model_copy(update={"content": text[end:]}) if is_echo else reply
+            invoke, ainvoke = self.model.invoke, self.model.ainvoke
+            reply = yield Call(partial(invoke, *request), partial(ainvoke, *request))
+        self.replies.append(_without_echo(observer.completed(checked_reply(reply)), prompt))
+        return self.replies[-1]
 
 
-class _EndOfReply(BaseCallbackHandler):
-    """A model that returns a string tells its finish reason and usage only to callbacks."""
+def _without_echo(reply: AIMessage, prompt: Conversation) -> AIMessage:
+    """Drop a repeated prompt, whose examples' answers would pass for the model's."""
+    text, end = reply_text(reply), 0
+    turns = [message.text.strip() for message in prompt.messages]
+    for turn in turns:
+        if (start := text.find(turn, end)) < 0:
+            return reply
+        end = start + len(turn)
+    # One short message may well be quoted in an honest reply.
+    is_echo = len(turns) > 1 or text.lstrip().startswith(f"{turns[0]}\n")
+    return reply.model_copy(update={"content": text[end:]}) if is_echo else reply
+
+
+class _Observer(BaseCallbackHandler):
+    """Hears what a model tells only to callbacks: its limit, and how a plain text ended."""
 
     run_inline = True
+    _limit: int | None = None
+    _ending = AIMessage("")
 
-    def __init__(self) -> None:
-        self.message = AIMessage("")
+    def on_llm_start(self, *_: Any, **run: Any) -> None:
+        self._limit = (run.get("metadata") or {}).get("ls_max_tokens")
 
-    def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
-        for generation in (g for candidates in response.generations[:1] for g in candidates[:1]):
-            if isinstance(generation, ChatGeneration) and isinstance(generation.message, AIMessage):
-                self.message = generation.message
-                continue
+    on_chat_model_start = on_llm_start
+
+    def on_llm_end(self, response: LLMResult, **_: Any) -> None:
+        for generation in (each for candidates in response.generations for each in candidates[:1]):
             details = generation.generation_info or {}
             counts = (response.llm_output or {}).get("token_usage") or {}
             read = counts.get("prompt_tokens", details.get("prompt_eval_count"))
             written = counts.get("completion_tokens", details.get("eval_count"))
             usage = None if read is None or written is None else token_usage(read, written)
-            self.message = AIMessage("", response_metadata=details, usage_metadata=usage)
+            told = AIMessage("", response_metadata=details, usage_metadata=usage)
+            self._ending = getattr(generation, "message", told)
+
+    def completed(self, reply: BaseMessage) -> AIMessage:
+        """Return a reply with all that is known of its ending and its usage."""
+        metadata = reply.response_metadata or self._ending.response_metadata
+        usage = getattr(reply, "usage_metadata", None) or self._ending.usage_metadata
+        fields = {"response_metadata": metadata, "usage_metadata": usage}
+        message = reply if isinstance(reply, AIMessage) else AIMessage(reply.content)
+        message = message.model_copy(update=fields)
+        # ChatBedrock, for one, passes on no finish reason for some models.
+        if usage and usage["output_tokens"] == self._limit and not find_ending(message).reason:
+            message.response_metadata = {**metadata, "finish_reason": "length"}
+        return message

@@ -19,7 +19,7 @@ from langchain_core.runnables.base import RunnableBindingBase
 from pydantic import BaseModel, SecretStr
 
 from langchain_icat.chains.models import Model, generation_settings, prepare_model, text_pipeline
-from langchain_icat.chains.plan import ArrivingReply
+from langchain_icat.chains.plan import Asker, carry_out
 from langchain_icat.chains.prompt import Conversation, with_text
 from langchain_icat.evaluation import format_1
 from langchain_icat.evaluation.folder import Log, claimed
@@ -103,9 +103,9 @@ class Journal(Runnable[Conversation, AIMessage]):
     def _request(self, key: str, prompt: Conversation, config: RunnableConfig) -> dict[str, Any]:
         if self._stopped_by:
             raise self._stopped_by
-        start, arriving = time.perf_counter(), ArrivingReply(prompt, config, [])
-        arriving.chunks.append(self._model.invoke(prompt, arriving.config))
-        reply = arriving.finish().model_dump(include=_KEPT)
+        start = time.perf_counter()
+        [message] = carry_out(Asker(self._model, prompt.sample).ask(prompt, config))
+        reply = message.model_dump(include=_KEPT)
         # They may hold a cookie.
         reply["response_metadata"].pop("headers", None)
         try:

@@ -7,8 +7,7 @@ from langchain_core.example_selectors import BaseExampleSelector
 from llama_index.core.types import BaseOutputParser
 
 from langchain_icat.examples.rendering import render_example, render_examples
-from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
-from langchain_icat.parsing.output_parser import parse_reply
+from langchain_icat.parsing.output_parser import FORMAT_INSTRUCTIONS, parse_reply
 from langchain_icat.records import Decomposition
 from langchain_icat.selectors.any_selector import (
     check_selector,

@@ -1,61 +1,67 @@
 """What a model's message says, without its thoughts, and how the provider ended it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage, BaseMessageChunk
 
-from langchain_icat.examples.reply_format import FENCE, SPECIAL_TOKEN, THOUGHT_END, THOUGHT_START
+from langchain_icat.parsing.answer_text import QUOTATION
 
-# In a fence under one of our labels, any tag or token is text.
-_QUOTATION = rf"(?:(?m:^)\[Final Answer\]:|\A\[Rationale\]:(?=\n```)){FENCE.pattern}"
-_THOUGHT = re.compile(
-    rf"(?P<thought>(?:{THOUGHT_START})(?s:.*?)(?:{THOUGHT_END}|(?P<open>\Z)))"
-    rf"|(?P<unopened>{THOUGHT_END})|{_QUOTATION}"
+_THINK = r"(?i:(?:\w++:)?think|thinking|thought|scratchpad)"
+_THOUGHT_TAGS = (
+    (rf"<{_THINK}>", rf"</{_THINK}>"),
+    (r"\[THINK\]", r"\[/THINK\]"),  # Mistral
+    ("◁think▷", "◁/think▷"),  # Kimi
+    (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),  # OpenThinker
+    (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),  # Cohere
+    (r"<\|channel>thought", r"<channel\|>"),  # Gemma
+    (r"<\|channel\|>analysis<\|message\|>", r"<\|channel\|>final.{0,20}?<\|message\|>"),  # gpt-oss
+    (r"\Aanalysis(?=[^\W_]|[\[…])", "assistantfinal"),  # gpt-oss without its special tokens
+    (r"\A<reasoning>", "</reasoning>"),  # gpt-oss on Bedrock
 )
-_TOKEN = re.compile(rf"(?P<token>{SPECIAL_TOKEN})|{_QUOTATION}")
+_THOUGHT_START, THOUGHT_END = ("|".join(tags) for tags in zip(*_THOUGHT_TAGS, strict=True))
+# A tag in the middle of a sentence, as in "wrap it in <think> and </think>", is only spoken of.
+_THOUGHT = re.compile(
+    rf"{QUOTATION}|\w [`'\"]?(?:{_THOUGHT_START}).*+"
+    rf"|(?P<thought>(?:{_THOUGHT_START})(?s:.*?)(?:{THOUGHT_END}|\Z))|(?P<unopened>{THOUGHT_END})"
+)
+# Tokenizers set most control tokens between bars. Within a line, </s> is HTML.
+_SPECIAL_TOKEN = (
+    r"[<\[][|｜]/?[A-Za-z][\w▁:-]{1,40}+[|｜][>\]]|<\|\w{2,40}+>|<\w{2,40}+\|>|<(?:start|end)_of_\w++>"
+    r"|<(?:\w++:)?(?i:bos|eo[sdmt]|pad)(?:_TOKEN)?>|\[(?:EOS|PAD|/?INST)\]"
+    r"|</s>(?= ?(?:<s>|<pad>|</s>|[\r\n]|\Z))"
+)
+_TOKEN = re.compile(rf"(?P<token>{_SPECIAL_TOKEN})|{QUOTATION}")
 _ENDS_TURN = re.compile(
     r"(?i)turn|im_|eo[sdmt]|text|sentence|user|assistant|header|inst|\bend\b|</s>"
 )
-# As in "the <eos> token ends it".
-_SPOKEN_OF = re.compile(rf"[ `'\"](?:{SPECIAL_TOKEN})(?: [a-z]|[`'\".,])")
-
-
-class TextBlocks:
-    """Picks the reply's text out of a message, or out of its chunks one after another."""
-
-    def __init__(self) -> None:
-        # The pieces of a streamed block share an index, and only the first has all its fields.
-        self._blocks: dict[Any, dict[str, Any]] = {}
-        self._last: tuple[dict[str, Any], str] | None = None
-
-    def read(self, message: BaseMessage) -> str:
-        """Return the text that `message` adds to the reply."""
-        parts = []
-        for piece in [message.content] if isinstance(message.content, str) else message.content:
-            if isinstance(piece, str):
-                parts.append(piece)
-            elif piece.get("type") == "text":
-                unnumbered = piece.get("id") if isinstance(message, BaseMessageChunk) else object()
-                block = self._blocks.setdefault(piece.get("index", unnumbered), {})
-                block.update(piece.get("extras") or {}, **piece)
-                if piece.get("text") and block.get("phase") != "commentary":
-                    parts += [self._gap_before(block, piece["text"]), piece["text"]]
-        return "".join(parts)
-
-    def _gap_before(self, block: dict[str, Any], text: str) -> str:
-        (last, last_text), self._last = self._last or (block, ""), (block, text)
-        # Anthropic starts a block in mid-sentence for each passage that it cites.
-        is_cited = any(each.get("citations") or each.get("annotations") for each in (last, block))
-        is_apart = last_text[-1:].isspace() or text[0].isspace()
-        return "" if last is block or is_cited or is_apart else "\n\n"
+_SPOKEN_OF = re.compile(rf"[ `'\"](?:{_SPECIAL_TOKEN})(?: [a-z]|[`'\".,])")
 
 
 def reply_text(message: BaseMessage) -> str:
     """Return a message's text blocks as paragraphs, without thought blocks or commentary."""
-    return TextBlocks().read(message)
+    if isinstance(message.content, str):
+        return message.content
+    text, commentary, was_cited = "", "", False
+    is_chunk = isinstance(message, BaseMessageChunk)
+    for piece in message.content:
+        block: dict[str, Any] = {"type": "text", "text": piece} if isinstance(piece, str) else piece
+        said = block.get("text", "") if block.get("type") == "text" else ""
+        if "commentary" in (block.get("phase"), _at(block, "extras", "phase")):
+            commentary = said
+        elif said:
+            # Anthropic starts a block in mid-sentence for each passage that it cites, and a
+            # stream leaves the pieces of a block apart unless they have an index.
+            is_cited = bool(block.get("citations") or block.get("annotations"))
+            is_piece = block is not piece or (is_chunk and "index" not in block)
+            is_joined = is_cited or was_cited or is_piece or not text[-1:].strip()
+            text += said if is_joined or said[0].isspace() else f"\n\n{said}"
+            was_cited = is_cited
+    # OpenAI's models may give the whole reply as commentary, and then only repeat its answer.
+    repeats = commentary.rstrip(" .\n").endswith("[Final Answer]: " + text.strip(" .*\n"))
+    return commentary if repeats else text
 
 
 def visible_text(text: str) -> str:
@@ -69,42 +75,21 @@ def visible_text(text: str) -> str:
 
 def split_turn(text: str) -> tuple[str, bool]:
     """Return `visible_text`, and whether a token ended the turn."""
-    text = _without_thoughts(text)
+    ends = [found.end() for found in _THOUGHT.finditer(text) if found["unopened"]]
+    spoken = _THOUGHT.sub(lambda f: "" if f["thought"] else f[0], text[max(ends, default=0) :])
+    text = text if spoken == text else spoken.lstrip()
     parts: list[str] = []
     start = 0
     for found in _TOKEN.finditer(text):
-        if not (token := found["token"]):
+        ends_turn = _ENDS_TURN.search(found["token"] or "")
+        if not found["token"] or (ends_turn and _SPOKEN_OF.match(text, found.start() - 1)):
             continue
-        ends_turn = _ENDS_TURN.search(token)
-        if ends_turn and _SPOKEN_OF.match(text, found.start() - 1):
-            continue
-        before = text[start : found.start()]
-        if parts or before.strip():
+        if (before := text[start : found.start()]).strip() or parts:
             parts.append(before)
         if ends_turn and parts:
             return "".join(parts), True
         start = found.end()
     return "".join([*parts, text[start:]]), False
-
-
-def _without_thoughts(text: str) -> str:
-    parts: list[str] = []
-    start = 0
-    for found in _THOUGHT.finditer(text):
-        if found["open"] is not None and "answer" in _line_before(found).lower():
-            break  # As in "Answer: use <think> tags".
-        if found["thought"]:
-            parts.append(text[start : found.start()])
-        elif found["unopened"]:
-            parts.clear()
-        else:
-            continue
-        start = found.end()
-    return "".join([*parts, text[start:]]).lstrip() if start else text
-
-
-def _line_before(found: re.Match[str]) -> str:
-    return found.string[: found.start()].rpartition("\n")[2].rpartition(">")[2]
 
 
 class EndingKind(IntEnum):
@@ -136,16 +121,18 @@ _REASONS = {
     "recitation blocklist prohibited_content spii language",
 }
 _KINDS = {reason: kind for kind, reasons in _REASONS.items() for reason in reasons.split()}
-_KNOWN = re.compile("|".join(sorted(_KINDS, key=len, reverse=True)))
 _UNFINISHED = ("incomplete", "failed", "cancelled", "in_progress", "queued")
-_NOT_BLOCKED = (None, 0, "", "BLOCK_REASON_UNSPECIFIED", "BLOCKED_REASON_UNSPECIFIED")
 
 
 def find_ending(message: BaseMessage) -> Ending:
     """Return how `message` ended. One that gives no reason at all counts as ended normally."""
-    for refusal in filter(None, _refusals(message)):
-        return Ending(EndingKind.REFUSAL, str(refusal))
     metadata = message.response_metadata
+    blocks = message.content if isinstance(message.content, list) else []
+    refusals = [_at(e, "refusal") or _at(e, "value", "refusal") for e in blocks]
+    refusals += [message.additional_kwargs.get("refusal")]
+    refusals += [_at(metadata, "prompt_feedback", "block_reason")]
+    if refusal := next((e for e in refusals if e and "REASON_UNSPECIFIED" not in str(e)), None):
+        return Ending(EndingKind.REFUSAL, str(refusal))
     incomplete = _at(metadata, "incomplete_details", "reason")  # OpenAI's Responses API
     if incomplete or metadata.get("status") in _UNFINISHED:
         return _classified(incomplete or metadata["status"])
@@ -153,15 +140,6 @@ def find_ending(message: BaseMessage) -> Ending:
     reasons = (_own_reason(metadata), metadata.get("normalized_finish_reason"))
     endings = [_classified(reason) for reason in reasons if reason]
     return max(endings, key=lambda ending: ending.kind, default=Ending())
-
-
-def _refusals(message: BaseMessage) -> Iterator[Any]:
-    yield message.additional_kwargs.get("refusal")
-    for block in message.content if isinstance(message.content, list) else ():
-        if "refusal" in (_at(block, "type"), _at(block, "value", "type")):
-            yield _at(block, "refusal") or _at(block, "value", "refusal") or "refusal"
-    blocked = _at(message.response_metadata, "prompt_feedback", "block_reason")
-    yield blocked not in _NOT_BLOCKED and blocked
 
 
 def _own_reason(value: Any, depth: int = 3) -> Any:
@@ -174,10 +152,9 @@ def _own_reason(value: Any, depth: int = 3) -> Any:
 
 
 def _classified(reason: Any) -> Ending:
-    word = str(getattr(reason, "name", reason))
     # Merging chunks runs their reasons together, as in "stopstop".
-    known = [] if _KNOWN.sub("", word.lower()) else _KNOWN.findall(word.lower())
-    return Ending(max((_KINDS[each] for each in known), default=EndingKind.UNKNOWN), word)
+    word = re.sub(r"^(.+?)\1+$", r"\1", str(getattr(reason, "name", reason)))
+    return Ending(_KINDS.get(word.lower(), EndingKind.UNKNOWN), word)
 
 
 def _at(value: Any, *path: str) -> Any:

@@ -1,12 +1,13 @@
 """Read what the user asks, in whichever form it comes.
 
-Nothing is dropped. The question is one text. System messages, images and files are kept apart,
-and everything else that the prompt has no place for becomes the question's context.
+Nothing is dropped. The user's last text is the question. System messages, images and files are
+kept apart, and everything else that the prompt has no place for becomes the question's context.
 """
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.example_selectors import BaseExampleSelector
@@ -24,20 +25,19 @@ from langchain_core.prompt_values import PromptValue
 from langchain_icat.examples.keys import QUESTION_KEYS, checked_question
 from langchain_icat.examples.layout import shown_input
 from langchain_icat.examples.rendering import render_question
-from langchain_icat.examples.turns import SYSTEM, USER, Turn, read_turns, transcript
-from langchain_icat.examples.values import as_text, choices_text, plain, value_at
-from langchain_icat.selectors.any_selector import question_keys
+from langchain_icat.examples.turns import SYSTEM, USER, Turn, content_text, read_turns, transcript
+from langchain_icat.examples.values import as_text, choices_text, plain
+from langchain_icat.selectors.any_selector import question_keys, question_variables
+from langchain_icat.selectors.question import earlier_turns
 
 ChainInput = (
     str | Mapping[str, Any] | BaseMessage | PromptValue | Sequence[MessageLikeRepresentation]
 )
 Block = dict[str, Any]
 
-_ASKING_KEYS = (*QUESTION_KEYS, "messages")
 _HISTORY_KEYS = ("chat_history", "history", "messages")
-_EARLIER = "The conversation so far:"
-_LATER = "The conversation since the question:"
-_ATTACHED = "Attached"
+# Stands in a text where an image or a file was.
+_NOTE = re.compile(r"(?:⟦attachment \d+⟧\n?)+")
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Question:
         choices: As they came: a list, a dict by label, or a text.
         system: The user's own system messages, which join the instruction.
         attachments: The content blocks that are not text, such as images, in their order.
+        earlier: What the user said before, with which a selector reads a follow-up.
         variables: A dict input as it came, for the user's own prompt and selector.
         keys: Those of `variables` that hold the question.
     """
@@ -57,6 +58,7 @@ class Question:
     choices: Any = None
     system: str = ""
     attachments: Sequence[Block] = ()
+    earlier: Sequence[str] = ()
     variables: Mapping[str, Any] = field(default_factory=dict)
     keys: Sequence[str] = ()
 
@@ -64,6 +66,11 @@ class Question:
     def rendered(self) -> str:
         """The question with its context and choices."""
         return render_question(self.text, self.context, choices_text(self.choices))
+
+    def for_selector(self, selector: BaseExampleSelector) -> dict[str, Any]:
+        """Return the variables by which a selector chooses the examples."""
+        others = {**self.variables, "context": self.context}
+        return question_variables(selector, self.text, others, earlier=self.earlier)
 
 
 def read_question(
@@ -76,20 +83,36 @@ def read_question(
         selector: Its pool tells which of a dict's keys hold the question.
         placed: The variables that the user's own prompt shows.
     """
-    if isinstance(given, str):
-        question = Question(given)
-    elif isinstance(given, Mapping):
-        question = _from_dict(given, selector, placed)
+    if isinstance(given, Mapping):
+        variables, keys = given, _question_keys(given, selector, placed)
     elif isinstance(given, Sequence | BaseMessage | PromptValue) and not isinstance(given, bytes):
-        question = _from_messages(_as_messages(given))
+        variables, keys = {"question": _as_messages(given)}, ["question"]
     else:
         raise TypeError(
-            f"Cannot read a question from {given!r:.60}. Give a string, a dict with a 'question', "
-            "or a list of messages."
+            f"Cannot read a question from a {type(given).__name__}. Give a string, a dict with a "
+            "'question', or a list of messages."
         )
-    if not checked_question(question.text).strip():
-        raise ValueError(f"The question is empty ({question.text!r:.40}). Give one to answer.")
-    return question
+    chats = {key: _as_history(variables.get(key)) for key in _HISTORY_KEYS if key not in keys}
+    if len(keys) == 1 and (keys == ["messages"] or _is_chat(variables.get(keys[0]))):
+        chats[keys[0]] = _as_messages(variables[keys[0]])
+    attachments: list[Block] = []
+    values = {
+        key: _in_words(chats.get(key) or value, attachments)
+        for key, value in variables.items()
+        if key in (*keys, "context", "choices") or key not in placed
+    }
+    said = {key: _turns(values.pop(key)) for key in chats if chats[key] and key in values}
+    asked = said.pop(keys[0], None) or [Turn(USER, shown_input(values, keys))]
+    system, before, text, after = _split([turn for each in said.values() for turn in each], asked)
+    others = [key for key in values if key not in (*keys, "context", "choices")]
+    context = paragraphs(
+        _shown(values.get("context")),
+        *(_headed(key, _shown(values[key])) for key in others),
+        before and f"The conversation so far:\n{before}",
+        after and f"The conversation since the question:\n{after}",
+    )
+    choices, earlier = plain(values.get("choices")), earlier_turns(chats, text)
+    return Question(text, context, choices, system, attachments, earlier, variables, keys)
 
 
 def paragraphs(*texts: str) -> str:
@@ -97,130 +120,90 @@ def paragraphs(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
 
 
-def _from_dict(
+def _question_keys(
     given: Mapping[str, Any], selector: BaseExampleSelector | None, placed: Collection[str]
-) -> Question:
-    candidates = {
-        key: value
-        for key, value in given.items()
-        if key not in ("context", "choices") and (key not in placed or key in _ASKING_KEYS)
-    }
-    if not (keys := question_keys(selector, candidates)):
-        raise ValueError(f"The input has no question among the keys {list(given)}. Add 'question'.")
-    if keys != ["instruction", "input"]:
-        # As in an example, what is compared beside the question is shown as its context.
-        keys = [key for key in QUESTION_KEYS[:2] if key in keys][:1] or keys
-    keys = [key for key in keys if _holds_media(value_at(given, key))][:1] or keys
-    asked = value_at(given, keys[0])
-    is_chat = any(isinstance(e, str) or read_turns([e]) or _is_block(e) for e in _items(asked))
-    messages = _as_messages(asked if is_chat and len(keys) == 1 else shown_input(given, keys))
-
-    others = {key: value for key, value in candidates.items() if key not in (*keys, *placed)}
-    context: list[str] = []
-    history: list[BaseMessage] = []
-    for key, value in {"context": given.get("context"), **others}.items():
-        text, told = _read_history(value) if key in _HISTORY_KEYS else _read_variable(key, value)
-        context.append(text)
-        history += told
-    # An application may add the question to its history before it asks.
-    if history and isinstance(asked, str) and _split(history[-1])[0] == [Turn(USER, asked)]:
-        messages = []
-    question = _from_messages([*history, *messages])
-    return replace(
-        question,
-        context=paragraphs(*context, question.context),
-        choices=plain(given.get("choices")),
-        variables=given,
-        keys=keys,
-    )
+) -> list[str]:
+    taken = {"context", "choices", *placed} - {*QUESTION_KEYS, "messages"}
+    if keys := question_keys(selector, {k: v for k, v in given.items() if k not in taken}):
+        return keys
+    raise ValueError(f"The input has no question among the keys {list(given)}. Add 'question'.")
 
 
-def _read_history(value: Any) -> tuple[str, list[BaseMessage]]:
-    """Return a history as messages. Older chains keep it as a text or as pairs, which stay so."""
-    value = getattr(value, "messages", value)
-    if value and not isinstance(value, str):
-        with suppress(ValueError):
-            return "", _as_messages(value)
-    return (f"{_EARLIER}\n{as_text(value)}" if value else ""), []
+def _split(history: list[Turn], asked: list[Turn]) -> tuple[str, str, str, str]:
+    """Return the system's words, the turns before the user's last text, that text, and the rest.
 
-
-def _read_variable(key: str, value: Any) -> tuple[str, list[BaseMessage]]:
-    """Return a variable as a paragraph of the context, and a message with its attachments."""
-    text, attachments = as_text(value), []
-    if _holds_media(value) or any(isinstance(each, BaseMessage) for each in _items(value)):
-        parts = [_split(message) for message in _as_messages(value)]
-        text = transcript([turn for said, _ in parts for turn in said if turn.text])
-        attachments = [block for _, attached in parts for block in attached]
-    if text and key != "context":
-        text = f"{key}:\n{text}" if "\n" in text else f"{key}: {text}"
-    return text, [HumanMessage([*attachments])] if attachments else []
-
-
-def _from_messages(messages: Sequence[BaseMessage]) -> Question:
-    """The user's last text is the question.
-
-    The other turns go in as context: as turns they would pass for examples of the reply format.
+    The other turns become a transcript: as turns they would pass for examples of the reply format.
     """
-    turns: list[Turn] = []
-    attachments: list[Block] = []
-    for said, attached in map(_split, messages):
-        for block in attached:
-            attachments.append(block)
-            turns.append(Turn(_ATTACHED, f"attachment {len(attachments)}"))
-        turns += [turn for turn in said if turn.text.strip() or not attached]
+    # An application may add the question to its history before it asks.
+    last = [turn._replace(text=_NOTE.sub("", turn.text).strip()) for turn in history[-1:]]
+    turns = history if last == asked else [*history, *asked]
     system = paragraphs(*(turn.text for turn in turns if turn.speaker == SYSTEM))
     turns = [turn for turn in turns if turn.speaker != SYSTEM]
-    asking = [position for position, turn in enumerate(turns) if turn.speaker == USER]
-    if not asking:
-        raise ValueError("No message has a text from the user. Add the user's question.")
-    earlier, (asked, *later) = turns[: asking[-1]], turns[asking[-1] :]
-    context = paragraphs(_conversation(_EARLIER, earlier), _conversation(_LATER, later))
-    return Question(asked.text, context, system=system, attachments=attachments)
+    asking = [n for n, t in enumerate(turns) if t.speaker == USER and not _NOTE.fullmatch(t.text)]
+    text = _NOTE.sub("", turns[asking[-1]].text) if asking else ""
+    if not checked_question(text).strip():
+        raise ValueError("The question is empty. Give a text, or a message with one from the user.")
+    before, (own, *after) = turns[: asking[-1]], turns[asking[-1] :]
+    return system, transcript(before), text if text == own.text else text.strip(), transcript(after)
 
 
-def _conversation(heading: str, turns: Sequence[Turn]) -> str:
-    said = [turn for turn in turns if turn.text]
-    # The place of an attachment matters only among words.
-    has_words = any(turn.speaker != _ATTACHED for turn in said)
-    return f"{heading}\n{transcript(said)}" if has_words else ""
+def _in_words(value: Any, attachments: list[Block], *, is_users_block: bool = False) -> Any:
+    """Return a copy of a value, with a note for each block that it adds to `attachments`."""
+    if isinstance(value, BaseMessage) and isinstance(value.content, list):
+        # A model's other blocks are its thoughts and calls, and a tool's are data.
+        is_users = not isinstance(value, AIMessage | ToolMessage)
+        content = [_in_words(each, attachments, is_users_block=is_users) for each in value.content]
+        return value.model_copy(update={"content": content})
+    if isinstance(value, list | tuple | PromptValue):
+        return [_in_words(each, attachments) for each in _items(value)]
+    if not isinstance(value, dict):
+        return value
+    kind = str(value.get("type", "text" if "text" in value else ""))
+    if _is_media(value) or (is_users_block and not kind.endswith(("text", "tool_result"))):
+        attachments.append(value)
+        return f"⟦attachment {len(attachments)}⟧"
+    return {key: _in_words(each, attachments) for key, each in value.items()}
 
 
-def _split(message: BaseMessage) -> tuple[list[Turn], list[Block]]:
-    """Return what a message says, and the blocks that a transcript cannot hold."""
-    attachments: list[Block] = []
+def _shown(value: Any) -> str:
+    return transcript(_turns(value)) or as_text(content_text(value))
 
-    def words(content: Any, is_users: bool) -> Any:
-        if not isinstance(content, list):
-            return content
-        kept = []
-        for block in content:
-            fields = block if isinstance(block, dict) else {"text": block}
-            kind = fields.get("type", "text" if "text" in fields else "")
-            if kind == "tool_result":
-                kept.append({**block, "content": words(block.get("content"), is_users=False)})
-            # A model's other blocks are its thoughts and calls, and a tool's are data.
-            elif not kind.endswith("text") and (is_users or _holds_media(block)):
-                attachments.append(block)
-            else:
-                kept.append(block)
-        return kept or ""
 
-    content = words(message.content, not isinstance(message, AIMessage | ToolMessage))
-    message = message.model_copy(update={"content": content})
-    # A ChatMessage may have any role.
-    return read_turns(message) or [Turn(getattr(message, "role", ""), message.text)], attachments
+def _headed(key: str, text: str) -> str:
+    return text and (f"{key}:\n{text}" if "\n" in text else f"{key}: {text}")
+
+
+def _turns(value: Any) -> list[Turn]:
+    """Return what LangChain's messages say, whatever their roles, and nothing for other data."""
+    if not all(isinstance(each, BaseMessage) for each in _items(value)):
+        return []
+    said = (read_turns(m) or [Turn(getattr(m, "role", m.type), m.text)] for m in _items(value))
+    return [turn for turns in said for turn in turns]
+
+
+def _as_history(value: Any) -> list[BaseMessage]:
+    """Return a history's messages, if any. Older chains keep one as a text or as pairs."""
+    items = _items(getattr(value, "messages", value))
+    if isinstance(value, str):
+        start, *parts = re.split(r"(?m)\n?^(Human|User|AI|Assistant): ", value)
+        items = [] if start else [*zip(map(str.lower, parts[::2]), parts[1::2], strict=True)]
+    elif not _is_chat(items) and all(isinstance(e, list | tuple) and len(e) == 2 for e in items):
+        items = [turn for pair in items for turn in zip(("human", "ai"), pair, strict=True)]
+    with suppress(ValueError):
+        return _as_messages(items)
+    return []
 
 
 def _as_messages(value: Any) -> list[BaseMessage]:
-    """Return a conversation, a message or the user's content blocks as messages."""
+    """Return a text, a conversation, a message or the user's content blocks as messages."""
     items = _items(value)
     try:
         return [HumanMessage(items)] if any(map(_is_block, items)) else convert_to_messages(items)
-    except (ValueError, NotImplementedError) as error:
+    except (ValueError, NotImplementedError):
         raise ValueError(
-            f"Cannot read {value!r:.80} as messages. Give LangChain's messages, (role, text) "
-            "pairs, or dicts with a 'role' and a 'content'."
-        ) from error
+            "Cannot read the input as messages. Give LangChain's messages, (role, text) pairs, or "
+            "dicts with a 'role' and a 'content'."
+        ) from None
 
 
 def _items(value: object) -> list[Any]:
@@ -229,21 +212,15 @@ def _items(value: object) -> list[Any]:
     return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
 
 
+def _is_chat(value: object) -> bool:
+    return any(isinstance(e, str) or read_turns([e]) or _is_block(e) for e in _items(value))
+
+
 def _is_block(value: object) -> bool:
-    """Return whether a value is a text or media block, as against a message or data."""
-    if not isinstance(value, dict) or read_turns(value):
-        return False
-    return value.get("type") == "text" or _holds_media(value)
+    return isinstance(value, dict) and (value.get("type") == "text" or _is_media(value))
 
 
-def _holds_media(value: object) -> bool:
-    """Return whether a block, a message or a list of those has an image, a sound or a file."""
-    if isinstance(value, list | tuple):
-        return any(map(_holds_media, value))
-    if isinstance(value, dict) and isinstance(value.get("type"), str):
-        # LangChain knows each provider's spelling of a block.
-        blocks: list[Any] = HumanMessage([value]).content_blocks
-        if any(map(is_data_content_block, blocks)):
-            return True
-    fields = vars(value) if isinstance(value, BaseMessage) else value
-    return isinstance(fields, dict) and _holds_media(fields.get("content"))
+def _is_media(block: Block) -> bool:
+    # LangChain knows each provider's spelling of a block.
+    known: list[Any] = HumanMessage([block]).content_blocks if block.get("type") else []
+    return any(map(is_data_content_block, known))

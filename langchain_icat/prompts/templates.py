@@ -1,20 +1,21 @@
 """Prompt templates under which the text of an example stays text."""
 
 import re
+from functools import partial
 from typing import Any, Self
 
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.prompt_values import PromptValue
 from langchain_core.prompts import FewShotPromptTemplate, PromptTemplate
 from langchain_core.runnables import RunnableConfig
-from pydantic import model_validator
+from langchain_core.runnables.config import run_in_executor
+from pydantic import BaseModel
 
 from langchain_icat.examples.rendering import example_turns
-from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
-from langchain_icat.prompts.question import Question, paragraphs, read_question
+from langchain_icat.parsing.output_parser import FORMAT_INSTRUCTIONS
+from langchain_icat.prompts.question import paragraphs, read_question
 from langchain_icat.selectors.any_selector import (
     check_selector,
-    question_variables,
     read_examples,
     scored_examples,
     within_callers_filter,
@@ -23,6 +24,7 @@ from langchain_icat.selectors.any_selector import (
 INSTRUCTION = f"Answer the question, reasoning as the worked examples do.\n{FORMAT_INSTRUCTIONS}"
 # The start of {{name}}, as against {{{name}}}, {{#section}} and mustache's other tags.
 _ESCAPING_TAG = re.compile(r"(?<!\{)\{\{(?![{&#^/!>=])")
+_TEMPLATE_FIELDS = ("template", "messages", "prompt", "example_prompt")
 
 
 class ExamplePromptTemplate(PromptTemplate):
@@ -62,23 +64,17 @@ class ExamplePromptTemplate(PromptTemplate):
         return ["langchain_icat", "prompts", "ExamplePromptTemplate"]
 
 
-def without_html_escaping(part: Any) -> Any:
+def without_html_escaping(part: Any, is_mustache: bool = False) -> Any:
     """Return a copy of any template in which mustache does not write `<` as `&lt;`."""
     if isinstance(part, list):
-        return [without_html_escaping(each) for each in part]
-    fields = vars(part)
-    inner = fields.keys() & {"messages", "prompt", "example_prompt"}
-    update = {name: without_html_escaping(fields[name]) for name in inner}
-    if fields.get("template_format") == "mustache" and "template" in fields:
-        update["template"] = _with_raw_tags(fields["template"])
-    return part.model_copy(update=update) if update else part
-
-
-def _with_raw_tags(template: Any) -> Any:
-    """The template of a content block is a dict of texts."""
-    if isinstance(template, dict):
-        return {key: _with_raw_tags(value) for key, value in template.items()}
-    return _ESCAPING_TAG.sub("{{&", template) if isinstance(template, str) else template
+        return [without_html_escaping(each, is_mustache) for each in part]
+    if isinstance(part, dict):
+        return {key: without_html_escaping(each, is_mustache) for key, each in part.items()}
+    if not isinstance(part, BaseModel):
+        return _ESCAPING_TAG.sub("{{&", part) if is_mustache and isinstance(part, str) else part
+    inner = {name: value for name, value in part if name in _TEMPLATE_FIELDS}
+    is_mustache = getattr(part, "template_format", None) == "mustache"
+    return part.model_copy(update=without_html_escaping(inner, is_mustache))
 
 
 def create_few_shot_prompt(selector: BaseExampleSelector) -> FewShotPromptTemplate:
@@ -87,45 +83,36 @@ def create_few_shot_prompt(selector: BaseExampleSelector) -> FewShotPromptTempla
     It takes `question`, and optionally `context` and `choices`. Any other variable is shown with
     the context. Read the reply with `DecompositionOutputParser`.
     """
-    return _QuestionPromptTemplate(
-        example_selector=_RenderedExamples(check_selector(selector)),
-        example_prompt=ExamplePromptTemplate.from_template("{text}"),
+    return _ChainPrompt(
+        example_selector=check_selector(selector),
+        example_prompt=ExamplePromptTemplate.from_template("{question}"),
         input_variables=["question"],
+        optional_variables=["context", "choices"],
         input_types={"context": Any, "choices": list[Any] | dict[str, Any] | str | None},
         prefix=INSTRUCTION,
-        suffix="{posed_question}\n",
+        suffix="{question}",
     )
 
 
-class _RenderedExamples(BaseExampleSelector):
-    """Gives each example as one text, because a template cannot have optional keys."""
+class _ChainPrompt(FewShotPromptTemplate):
+    """Writes its own text, since a template cannot leave out the parts that an example lacks."""
 
-    def __init__(self, selector: BaseExampleSelector) -> None:
-        self.selector = selector
+    example_selector: BaseExampleSelector
 
-    def __repr__(self) -> str:
-        return repr(self.selector)
+    def format(self, **kwargs: Any) -> str:
+        selector = self.example_selector
+        question = read_question(self._merge_partial_and_user_variables(**kwargs), selector)
+        if question.attachments:
+            raise ValueError(
+                "The question has an image or a file, which a text prompt cannot hold. "
+                "Use create_icat_chain with a chat model."
+            )
+        nearest = [row for row, _ in scored_examples(selector, question.for_selector(selector))]
+        shown = ("\n".join(example_turns(e)) for e in reversed(read_examples(selector, nearest)))
+        return paragraphs(self.prefix, *shown, question.system, question.rendered) + "\n"
 
-    def add_example(self, example: dict[str, str]) -> Any:
-        return self.selector.add_example(example)
-
-    def select_examples(self, input_variables: dict[str, str]) -> list[dict[str, Any]]:
-        variables = question_variables(self.selector, input_variables["question"], input_variables)
-        nearest = [example for example, _ in scored_examples(self.selector, variables)]
-        shown = reversed(read_examples(self.selector, nearest))
-        return [{"text": "\n".join(example_turns(example))} for example in shown]
-
-
-class _QuestionPromptTemplate(FewShotPromptTemplate):
-    """Writes the context and choices only where there are any, which a suffix cannot."""
-
-    example_selector: _RenderedExamples
-
-    @model_validator(mode="after")
-    def _name_the_users_variables(self) -> Self:
-        self.input_variables = [] if "question" in self.partial_variables else ["question"]
-        self.optional_variables = ["context", "choices"]
-        return self
+    async def aformat(self, **kwargs: Any) -> str:
+        return await run_in_executor(None, partial(self.format, **kwargs))
 
     def invoke(
         self, input: dict[str, Any], config: RunnableConfig | None = None, **kwargs: Any
@@ -136,17 +123,3 @@ class _QuestionPromptTemplate(FewShotPromptTemplate):
         self, input: dict[str, Any], config: RunnableConfig | None = None, **kwargs: Any
     ) -> PromptValue:
         return await super().ainvoke(input, within_callers_filter(config), **kwargs)
-
-    def _merge_partial_and_user_variables(self, **kwargs: Any) -> dict[str, Any]:
-        variables = super()._merge_partial_and_user_variables(**kwargs)
-        question = read_question(variables, self.example_selector.selector)
-        return {**variables, "question": question.text, "posed_question": _as_text(question)}
-
-
-def _as_text(question: Question) -> str:
-    if question.attachments:
-        raise ValueError(
-            "The question has an image or a file, which a text prompt cannot hold. "
-            "Use create_icat_chain with a chat model."
-        )
-    return paragraphs(question.system, question.rendered)

@@ -30,7 +30,7 @@ def check_selector(selector: object) -> BaseExampleSelector:
     """Return `selector`, if it is one."""
     if not isinstance(selector, BaseExampleSelector):
         raise TypeError(
-            f"selector={selector!r:.60} is not an example selector. Make one with "
+            f"The selector is a {type(selector).__name__}, not an example selector. Make one with "
             "TunedExampleSelector.from_examples(examples) or FTDExampleSelector(store=store)."
         )
     return selector
@@ -74,6 +74,14 @@ def question_variables(
         turns = [earlier] if isinstance(earlier, str) else earlier
         variables.setdefault("chat_history", [("user", turn) for turn in turns])
     return variables
+
+
+def call_tenant(selector: BaseExampleSelector | None) -> dict[str, Any]:
+    """Return the field that keeps a new example to the tenant of the call in progress, if any."""
+    key = getattr(selector, "tenant_key", TENANT_KEY) or ""
+    tenants = Scope([getattr(selector, "filter", None), *call_filters()], key).named
+    named = list(dict.fromkeys(tenants))
+    return {key.removeprefix("metadata."): named if named[1:] else named[0]} if named else {}
 
 
 def encode_ahead(selector: BaseExampleSelector, questions: Sequence[dict[str, Any]]) -> Encoded:

@@ -59,6 +59,7 @@ class Scope:
     Attributes:
         filtered: The filters alone.
         condition: The filters and the boundary.
+        named: The tenants that the filters name.
     """
 
     def __init__(self, filters: Iterable[Filter | None], tenant_key: str | None) -> None:
@@ -66,14 +67,14 @@ class Scope:
         self._written = Group("$and", [parse_filter(each) for each in self.filters])
         key = (tenant_key or "").removeprefix("metadata.")
         self._fields = [key, f"metadata.{key}"] if key else []
-        self._named = [
+        self.named = [
             value
             for field, operator, operand in comparisons(self._written)
             if field in self._fields and operator in ("$eq", "$in")
             for value in (operand if operator == "$in" else [operand])
             if value not in _NO_TENANT
         ]
-        visible = [*self._named, *_NO_TENANT]
+        visible = [*self.named, *_NO_TENANT]
         self._boundary = Group("$and", [Comparison(f, "$in", visible) for f in self._fields])
         self.filtered = Group("$and", [self._in_either_place(self._written)])
         self.condition = Group("$and", [self.filtered, self._boundary])
@@ -94,7 +95,7 @@ class Scope:
         """
         allowed = passing(self.condition, column, size)
         is_empty = bool(size) and not allowed.any()
-        if is_empty and not self._named and not passing(self._boundary, column, size).any():
+        if is_empty and not self.named and not passing(self._boundary, column, size).any():
             named = f"{{{self._fields[0]!r}: ...}}"
             raise ValueError(
                 f"The examples belong to tenants, and this call names none. Pass "

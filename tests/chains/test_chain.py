@@ -151,14 +151,15 @@ def test_a_model_without_usage_reports_none(selector):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"model": "openai:gpt-5-mini"}, "init_chat_model"),
+        ({"model": {"api_key": "secret"}}, "init_chat_model"),
         ({"selector": [{"question": "Why?"}]}, "from_examples"),
-        ({"retriever": len}, "RunnableLambda"),
+        ({"retriever": "postgresql://ann:secret@db"}, "RunnableLambda"),
         ({"prompt": "{question}"}, "from_template"),
         ({"prompt": PromptTemplate.from_template("{topic}")}, "Add {question}"),
         ({"samples": 0}, "samples=0"),
     ],
 )
-def test_a_bad_argument_names_its_remedy(selector, options, message):
-    with pytest.raises((TypeError, ValueError), match=message):
+def test_a_bad_argument_names_its_remedy_and_no_secret(selector, options, message):
+    with pytest.raises((TypeError, ValueError), match=message) as raised:
         create_icat_chain(**{"model": scripted(), "selector": selector, **options})
+    assert "secret" not in str(raised.value)

@@ -148,6 +148,12 @@ def test_each_input_of_a_batch_has_its_own_filter(build, tuned):
 
 
 @pytest.mark.parametrize("call", TWO_CALLS)
+def test_a_result_becomes_an_example_of_the_calls_tenant(call, tuned):
+    result = call(create_icat_chain(scripted(), tuned), QUESTION, config_for("a"))
+    assert result.to_example()["tenant"] == "a"
+
+
+@pytest.mark.parametrize("call", TWO_CALLS)
 def test_the_retriever_gets_the_filter_at_each_hop(call, tuned):
     seen = []
 

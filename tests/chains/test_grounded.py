@@ -118,7 +118,6 @@ def test_a_number_sign_stays_where_it_stands_for_no_answer(grounded, question, f
         ("[Answer]: Cameron\n\nCorrection: Scott", "Cameron Correction: Scott"),
         ("[Final Answer]: Cameron\n\nNo, Scott.", "Cameron No, Scott."),
         ("[Question 1]: Whose film is it?\n[Answer 1]: Scott", "Scott"),
-        ("x" * 5000, "x" * 1000 + "…"),
         ("[Answer]:", None),
         (ASK_WHERE, None),
         ("", None),

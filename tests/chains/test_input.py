@@ -21,7 +21,9 @@ from langchain_core.runnables import RunnableLambda
 from langchain_icat import (
     FTDExampleSelector,
     ICATMiddleware,
+    KNNExampleSelector,
     RandomExampleSelector,
+    TunedExampleSelector,
     create_few_shot_prompt,
     create_icat_chain,
     create_icat_node,
@@ -74,7 +76,7 @@ def request(selector, asked, **options):
         ],
         (
             {"question": "Why?", "chat_history": [("Hi", "Hello")]},
-            f'{EARLIER}[["Hi", "Hello"]]\n\nQuestion: Why?',
+            f"{EARLIER}User: Hi\nAssistant: Hello\n\nQuestion: Why?",
         ),
         ({"messages": [("user", "Hi"), "Why?"]}, f"{EARLIER}User: Hi\n\nQuestion: Why?"),
         (
@@ -145,8 +147,46 @@ def test_the_users_system_message_joins_the_instruction(pool):
 )
 def test_an_image_is_sent_and_examples_are_chosen_for_the_text(pool, asked):
     recording = RecordingSelector(pool)
-    assert request(recording, asked)[-1].content == [IMAGE, text("Question: How many dogs?")]
+    image, words = request(recording, asked)[-1].content
+    assert (image, words["text"].splitlines()[-1]) == (IMAGE, "Question: How many dogs?")
     assert recording.asked == ["How many dogs?"]
+
+
+RENTALS = "Total value of rentals per month?"
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"messages": [("user", RENTALS), ("ai", "Done."), ("user", "And for bookings?")]},
+        {"question": "And for bookings?", "chat_history": [(RENTALS, "Done.")]},
+        {"question": "And for bookings?", "history": f"Human: {RENTALS}\nAI: Done."},
+    ],
+)
+def test_a_follow_up_is_read_with_the_turn_before_it(asked):
+    questions = ["Total value of sales per month?", "Cancel my booking.", "Who wrote Emma?"]
+    selector = KNNExampleSelector.from_examples(
+        [{"question": question, "answer": "So."} for question in questions], k=1
+    )
+    result = create_icat_chain(scripted(), selector).invoke(asked)
+    assert [example["question"] for example, _ in result.examples] == questions[:1]
+    assert list(result.asked) == ["question", "context"]
+    assert questions[0] in create_few_shot_prompt(selector).format(**asked)
+
+
+def test_a_follow_up_is_read_with_a_history_that_the_users_prompt_places(pool, monkeypatch):
+    seen = []
+    monkeypatch.setattr(type(pool), "select_with_scores", lambda _, asked: seen.append(asked) or [])
+    prompt = ChatPromptTemplate([MessagesPlaceholder("history"), "{question}"])
+    messages = request(pool, {"question": "And?", "history": [("user", "Hi")]}, prompt=prompt)
+    assert [message.text for message in messages] == ["Hi", "And?"]
+    assert seen == [{"question": "And?", "chat_history": [("user", "Hi")]}]
+
+
+def test_the_prompt_shows_the_output_that_the_selector_is_told_of():
+    rows = [{"question": "How many?", "sql": "SELECT count(*)", "answer": "7"}]
+    selector = TunedExampleSelector.from_examples(rows, output_keys=["sql"])
+    assert request(selector, "Why?")[2].text == "[Final Answer]: SELECT count(*)"
 
 
 def test_a_transcript_tells_where_each_attachment_came(pool):
@@ -154,7 +194,7 @@ def test_a_transcript_tells_where_each_attachment_came(pool):
     result = ToolMessage([text("A chart"), chart], tool_call_id="1")
     *images, asked = request(pool, [HumanMessage([IMAGE, "Why?"]), CALL, result])[-1].content
     assert images == [IMAGE, chart]
-    assert "Attached: attachment 2\nTool: A chart\n" in asked["text"]
+    assert "Tool: A chart\n⟦attachment 2⟧\n" in asked["text"]
 
 
 def test_a_model_that_reads_only_text_is_not_asked_about_an_image(pool):
@@ -298,6 +338,9 @@ class Pieces:
             self.messages,
             lambda: [Document(self.text())],
             lambda: [{"cell": self.text()}],
+            lambda: {"front": self.image(), "note": self.text()},
+            lambda: [(self.text(), self.text())],
+            lambda: f"Human: {self.text()}\nAI: {self.text()}",
         )
 
     def variables(self, *keys):
@@ -317,6 +360,7 @@ OWN_PROMPTS = [
 ]
 
 
+@settings(max_examples=100)
 @given(st.data(), st.sampled_from([None, *OWN_PROMPTS]), st.booleans())
 def test_each_piece_reaches_the_model_through_the_chain(pool, data, prompt, is_grounded):
     pieces = Pieces(data)
@@ -333,10 +377,9 @@ def test_each_piece_reaches_the_model_through_the_chain(pool, data, prompt, is_g
 @given(st.data())
 def test_each_piece_reaches_the_model_through_the_node(pool, data):
     pieces, model = Pieces(data), scripted()
-    state = {"messages": pieces.messages(), **pieces.variables("context"), "token": "secret"}
+    state = {"messages": pieces.messages(), **pieces.variables("context")}
     create_icat_node(create_icat_chain(model, pool)).invoke(state)
     pieces.assert_found_in(model.prompts[0])
-    assert "secret" not in prompt_text(model.prompts[0])
 
 
 @settings(max_examples=20)

@@ -70,6 +70,13 @@ def test_the_example_has_the_keys_that_the_pool_compares():
     assert shown_again(example, given, **options)[1] == REPLY
 
 
+def test_a_question_with_an_image_is_no_example(selector):
+    image = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
+    result = create_icat_chain(scripted(), selector).invoke({"question": "Who?", "photo": image})
+    with pytest.raises(ValueError, match="image"):
+        result.to_example()
+
+
 def test_a_partial_result_is_no_example(selector):
     with pytest.raises(ValueError, match="last chunk"):
         next(create_icat_chain(scripted(), selector).stream(QUESTION)).to_example()

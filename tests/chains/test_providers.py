@@ -6,7 +6,7 @@ import anthropic
 import openai
 import pytest
 from langchain.chat_models import init_chat_model
-from langchain_core.output_parsers import StrOutputParser
+from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
 from langchain_core.runnables import ConfigurableField
 from langchain_openai import OpenAI
 
@@ -51,11 +51,11 @@ def test_a_blocked_reply_is_a_refusal(name, call, provider, selector):
 def test_commentary_is_no_part_of_the_reply(call, provider, selector):
     phases = {"commentary": "I will add.\n[Final Answer]: 4", "final_answer": "4"}
     marked = {"commentary": "[Question 1]: Is it 5?\n[Final Answer]: 5\n", "final_answer": REPLY}
-    provider.replies = [(marked, "normal"), (phases, "normal"), "[Final Answer]: 4"]
+    provider.replies = [(marked, "normal"), (phases, "normal")]
     chain = create_icat_chain(CLIENTS["responses"](provider), selector)
     result = call(chain, QUESTION)
     assert (result.answer, result.text, len(provider.requests)) == ("South Shields", REPLY, 1)
-    assert call(chain, "2 + 2?").answer == "4"
+    assert (call(chain, "2 + 2?").answer, len(provider.requests)) == ("4", 2)
 
 
 def test_no_chunk_of_a_stream_shows_commentary(provider, selector):
@@ -120,9 +120,9 @@ def test_with_structured_output_is_refused_before_any_request(name, provider, se
     assert provider.requests == []
 
 
-def test_with_structured_output_is_refused_before_the_model_is_named(selector):
+def test_any_other_model_that_returns_data_is_refused_at_its_reply(selector):
     with pytest.raises(TypeError, match="response_format="):
-        create_icat_chain(init_chat_model().with_structured_output(Ticket), selector)
+        create_icat_chain(scripted("{}") | JsonOutputParser(), selector).invoke(QUESTION)
 
 
 def test_a_model_piped_into_text_is_still_a_model(selector):

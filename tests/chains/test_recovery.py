@@ -5,7 +5,7 @@ from langchain_core.messages import AIMessage
 from langchain_icat import create_icat_chain
 from langchain_icat.parsing import MissingAnswerError, RefusalError, TruncatedReplyError
 from tests.stand_ins.calls import TWO_CALLS
-from tests.stand_ins.scripted import QUESTION, REPLY, ending, scripted
+from tests.stand_ins.scripted import QUESTION, REPLY, USAGE, ScriptedModel, ending, scripted
 
 UNFINISHED = REPLY.rpartition("\n")[0]
 
@@ -84,6 +84,19 @@ def test_a_cut_or_refused_reply_raises_without_a_follow_up(call, selector, reply
 
 
 @pytest.mark.parametrize("call", TWO_CALLS)
+def test_a_reply_at_the_token_limit_is_cut_though_it_has_no_finish_reason(call, selector):
+    class Limited(ScriptedModel):
+        max_tokens: int
+
+    def chain(limit):
+        return create_icat_chain(Limited(replies=[REPLY], max_tokens=limit), selector)
+
+    assert call(chain(USAGE["output_tokens"] + 1), QUESTION).answer == "South Shields"
+    with pytest.raises(TruncatedReplyError):
+        call(chain(USAGE["output_tokens"]), QUESTION)
+
+
+@pytest.mark.parametrize("call", TWO_CALLS)
 def test_a_completed_final_line_stands_in_a_cut_reply(call, selector):
     model = scripted(ending(f"{REPLY}\nQuestion: Wh", "length"))
     assert call(create_icat_chain(model, selector), QUESTION).answer == "South Shields"
@@ -103,6 +116,12 @@ def test_samples_vote_on_normalised_answers_past_an_llm_cache(call, selector):
     assert (result.answer, result.agreement, result.usage["total_tokens"]) == ("1,200", 0.6, 75)
     assert call(chain, QUESTION).answer == "1,200"
     assert len(model.prompts) == 5
+
+
+def test_a_providers_error_in_one_sample_is_no_lost_vote(selector):
+    model = scripted(REPLY, ConnectionError("Down."), REPLY)
+    with pytest.raises(ConnectionError):
+        create_icat_chain(model, selector, samples=3).invoke(QUESTION)
 
 
 def test_a_vote_without_any_answer_raises(selector):

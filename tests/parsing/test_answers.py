@@ -7,9 +7,8 @@ from itertools import product
 import pytest
 
 from benchmarks.parser_accuracy import score
-from langchain_icat.examples.reply_format import FORMAT_INSTRUCTIONS
 from langchain_icat.parsing import MissingAnswerError
-from langchain_icat.parsing.output_parser import parse_reply, read_reply
+from langchain_icat.parsing.output_parser import FORMAT_INSTRUCTIONS, parse_reply, read_reply
 from langchain_icat.records import Decomposition, Step
 from tests.shared_files import shared_path
 
@@ -83,7 +82,7 @@ def test_our_marker_takes_the_answer_as_written(ending):
         *(CODE, "- Paris\n\n- Rome", "It is raining.", "Where is the station?", "__init__", "*.py"),
         *("Dear Ann,\n\nYour parcel is late.\n\nNote: it is insured.\n\nBest,\nBo", "2 ** 3 ** 2"),
         *('{"answer": 19}', "<s>old</s> new", "echo $A $B", "The Answer Is Blowing in the Wind"),
-        *("The <eos> token ends it.", "use <think> tags"),
+        *("The <eos> token ends it.", "use <think> tags", "Put it in <think> and </think>."),
     ]
     assert [read_reply(f"[Final Answer]: {answer}{ending}").answer for answer in whole] == whole
 
@@ -150,6 +149,7 @@ def test_every_form_of_marker_is_read():
         ),
         *("Final Answer: The final answer is $19$. I hope it is correct.", "ANSWER: 19"),
         *("So the final answer is: 19.\n#", "**The answer is 19.**", "The answer is 24 - 5 = 19."),
+        *("**Final Answer**\n\n\\[ \\boxed{19} \\]", "\\[\\boxed{\n19\n}\\]"),
         *("[Final Answer]: 19\n\nI hope this helps!", "<answer>\n19\n</answer>"),
         *(marker.replace("@", "19") for marker in MARKERS),
     ]
@@ -164,12 +164,15 @@ def test_working_repeats_and_invented_problems_leave_the_answer_standing():
         "First \\boxed{24} eggs.\nThen 5 break.\nTherefore, the answer is 19.",
         "Final Answer: How many are left?\n24 - 5 = 19. The answer is 19.",
         "<answer>\nThe boxes hold 24 eggs, and 5 break.\n\n\\boxed{19}\n</answer>",
+        "<answer>\nThe boxes hold 24 eggs.\n\n**Final Answer**: 19\n</answer>",
         "I will end with [Final Answer]: as asked.\n[Final Answer]: 19",
         f"{FORMAT_INSTRUCTIONS}\n{STEP}[Final Answer]: 19",
         f"[Final Answer]:\n{STEP}[Final Answer]: 19",
         f"{STEP}The answer is 19.",
         f"{STEP}Answer: 19",
+        "Q1. How many are left?\n24 - 5 = 19. So the final answer is 19.",
         "Question: How many are left?\n24 - 5 = 19\nThe answer is 19.",
+        "Q: How many are left?\nA: 24 - 5 = 19. The answer is 19.",
         "Sales by quarter:\nQ1: 12\nQ2: 7\nAnswer: 19",
         "[Rationale]: 24 - 5 = 19 [Final Answer]: 19",
         "[Final Answer]: 19\n\nContext:\nBo has 7.\n\nQuestion: How many?\n[Final Answer]: 7",
@@ -188,6 +191,8 @@ def test_no_answer_is_guessed():
         *("Final answer: How many eggs are left?", "Which is it?\nA: 19\nB: 24"),
         "The answer is 19. With 17 broken, the answer is 7.",
         "The answer is 19. Thus the answer is complete.",
+        "So \\boxed{19}.\n\nCheck: 19 + 5 = \\boxed{24}",
+        "The answer is \n.",
         "Final answer: It lies in Paris.\nFinal answer: It lies in Lyon.",
         "```python\nanswer: int = 24 - 5\n```",
         f"{STEP}\nQuestion: What is 3 + 4?\n[Question 1]: 3 + 4?\n[Answer 1]: 7\n[Final Answer]: 7",
@@ -205,6 +210,7 @@ def test_a_sub_answer_is_never_the_final_one():
         "[Question 1]: How many eggs?\nAnswer: 24",
         '[Question 1]: What is stored?\n[Answer 1]:\n{"answer": 24}',
         "Q1. How many eggs?\nThe answer is 24.\nQ2. How many break?\nSo the answer is 5.",
+        "Q1: How many eggs?\nQ2: How many break?\nA1: 24\nSo the answer is 24.",
         "Q: How many eggs?\nA: 24\nQ: How many break?\nA: 5",
         "Follow up: How many eggs?\nIntermediate answer: 24\nSo the final answer is:",
         '{"steps": [{"question": "How many eggs?", "answer": "24"}]}',

@@ -35,6 +35,17 @@ def test_only_the_final_text_blocks_are_read():
     assert parse_reply(AIMessage(blocks)) == Decomposition(answer="4")
 
 
+@pytest.mark.parametrize("final", ["4", "**4**."])
+def test_a_final_item_that_only_repeats_the_answer_leaves_the_commentary_to_be_read(final):
+    def reply(stated):
+        commentary = text(f"Adding.\n[Final Answer]: {stated}", phase="commentary")
+        return AIMessage([commentary, text(final, phase="final_answer")])
+
+    assert parse_reply(reply(4)) == Decomposition(rationale="Adding.", answer="4")
+    with pytest.raises(MissingAnswerError):
+        parse_reply(reply(14))
+
+
 def test_streamed_commentary_is_left_out_though_only_its_first_chunk_says_so():
     blocks = [
         *(text("", phase="commentary", index=0), text("Adding.\n[Final Answer]: 4", index=0)),
@@ -152,13 +163,13 @@ def test_normal_end(metadata):
         ({"done_reason": "length"}, "num_predict"),
         ({"normalized_finish_reason": "length"}, "max_tokens"),
         ({"stop_reason": "model_context_window_exceeded"}, "fewer examples"),
-        ({"finish_reason": "stopped_by_admin"}, "'stopped_by_admin', which is not known"),
-        ({"stop_reason": "pause_turn"}, "'pause_turn', which is not known"),
-        ({"finish_reason": "abort", "normalized_finish_reason": "other"}, "'abort', which is not"),
+        ({"finish_reason": "stopped_by_admin"}, "'stopped_by_admin'.*not known"),
+        ({"stop_reason": "pause_turn"}, "'pause_turn'.*not known"),
+        ({"finish_reason": "abort", "normalized_finish_reason": "other"}, "'abort'.*not known"),
         ({"stop_reason": None, "outputs": [{"stop_reason": "length"}]}, "max_tokens"),
         ({"body": {"choices": [{"finish_reason": "length"}]}}, "max_tokens"),
         ({"results": [{"completionReason": "LENGTH"}]}, "max_tokens"),
-        ({"status": "failed"}, "'failed', which is not known"),
+        ({"status": "failed"}, "'failed'.*not known"),
     ],
 )
 def test_cut_raises_unless_the_final_line_is_complete(metadata, remedy):

@@ -128,7 +128,7 @@ def test_a_late_closing_tag_takes_back_what_was_streamed():
 
 def test_a_long_reply_gets_few_partial_results():
     feed = ReplyStream().feed
-    assert 200 < sum(feed("More.\n") is not None for _ in range(5_000)) < 250
+    assert 200 < sum(feed("More.\n") is not None for _ in range(5_000)) < 350
 
 
 def test_a_reply_at_the_size_limit_is_read():

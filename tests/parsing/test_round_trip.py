@@ -18,7 +18,7 @@ from langchain_icat.records import Decomposition, Step
 from tests.stand_ins.scripted import scripted
 
 VALUES = ["3.5", "-4", "1,200", "1/12", "U.S.", "$5", "12%", "{x}", "\\frac{1}{2}", "東京", "Paris"]
-MARKERS = ["the answer is", "Answer:", "Q1.", "Question:", "####", "\\boxed{7}", "Step 2:", "Why?"]
+MARKERS = ["the answer is", "Answer:", "Q1.", "Step 1.", "####", "\\boxed{7}", "Step 2:", "Why?"]
 PIECES = [
     *VALUES,
     *MARKERS,
@@ -106,7 +106,7 @@ def test_any_split_into_chunks_ends_as_the_whole_reply_does(random):
         text, stream = any_text(random) + any_text(random), ReplyStream()
         for start, end in pairwise([0, *sorted(random.choices(range(60), k=5)), None]):
             stream.feed(text[start:end])
-        assert outcome(stream.finish) == outcome(parse_reply, text)
+        assert outcome(parse_reply, stream.message()) == outcome(parse_reply, text)
 
 
 @pytest.mark.parametrize(
