@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from functools import cached_property
 from itertools import groupby, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Literal, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,12 +24,14 @@ from langchain_icat.encoders.checkpoint import (
 from langchain_icat.frechet.gaussian import token_matrix
 
 if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+
     from langchain_icat.encoders.bert import Tokenizer
     from langchain_icat.encoders.model import Model
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-# Set while the texts are the package's own, of which a user needs no warning.
+# Set while the texts are a store's probe, which warns of nothing and is cut as stores recorded it.
 PROBING = ContextVar("probing", default=False)
 _LEAST_WINDOW = 8
 # A run of capitalised words that does not open a sentence. Stores hold vectors made with this
@@ -50,11 +52,14 @@ class TokenEncoder(Protocol):
         """Return one (tokens, dimensions) array for each text."""
 
 
+Encoder: TypeAlias = "TokenEncoder | Embeddings"
+
+
 class TransformerEncoder:
     """Token vectors from a Hugging Face encoder, without special and padding tokens.
 
     The model loads on first use and is shared within the process. Of a text longer than the
-    window only the beginning is encoded, with a warning.
+    window the beginning and the end are encoded, with a warning.
 
     Args:
         name: A model on the Hugging Face Hub, or a folder.
@@ -154,11 +159,13 @@ class TransformerEncoder:
         )
         ids = tokenizer.ids(self._prefix + text)
         room = window - len(tokenizer.before) - len(tokenizer.after)
+        prefix = tokenizer.ids(self._prefix) if self._prefix else []
         if len(ids) > room:
-            ids = ids[:room]
+            end = 0 if PROBING.get() else (room - len(prefix)) // 2
+            ids = ids[: room - end] + ids[len(ids) - end :]
             _warn(
-                f"Text longer than the window of {self.name} is compared by its first {window} "
-                "tokens. The prompt still gets all of it."
+                f"Text longer than the window of {self.name} is compared by {window} tokens, from "
+                "its beginning and its end. The prompt still gets all of it."
             )
         if tokenizer.unknown_id in ids and _is_unreadable(text, tokenizer):
             other = f"a multilingual one, such as TransformerEncoder({MULTILINGUAL_ENCODER!r})"
@@ -168,7 +175,7 @@ class TransformerEncoder:
                 f"Use {'one that can' if self.name == MULTILINGUAL_ENCODER else other}."
             )
         # The prefix's last token may have merged with the text's first.
-        pairs = zip(tokenizer.ids(self._prefix) if self._prefix else [], ids, strict=False)
+        pairs = zip(prefix, ids, strict=False)
         skipped = sum(takewhile(bool, (ours == found for ours, found in pairs)))
         row = [*tokenizer.before, *ids, *tokenizer.after] or [tokenizer.padding_id]
         start, stop = len(tokenizer.before) + skipped, len(tokenizer.before) + len(ids)
@@ -202,6 +209,11 @@ class TransformerEncoder:
         if not -depth - 1 <= layer <= depth:
             raise ValueError(f"{self.name} has no layer={layer}. Give 0 to {depth}, or -1.")
         return layer % (depth + 1)
+
+
+def is_embeddings(encoder: object) -> bool:
+    """Return whether an encoder has the methods of LangChain's `Embeddings`."""
+    return hasattr(encoder, "embed_documents") and hasattr(encoder, "embed_query")
 
 
 def layered_vectors(encoder: TokenEncoder, texts: Sequence[str]) -> list[NDArray[np.float32]]:

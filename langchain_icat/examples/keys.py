@@ -19,6 +19,8 @@ from langchain_icat.examples.turns import (
 from langchain_icat.examples.values import is_blank, json_text, value_at
 
 MAX_QUESTION_CHARACTERS = 100_000
+# As `input_keys`, it compares every value, as LangChain's selectors do.
+ALL_KEYS = ["*"]
 
 # Each of these is in order of precedence.
 QUESTION_KEYS = ("question", "input", "query")
@@ -110,6 +112,8 @@ def compared_text(
     if inputs := nested_inputs(values):
         values, is_example = ({**values, **inputs} if input_keys else inputs), False
     keys = input_keys or input_keys_in(values, is_example=is_example)
+    if list(keys) == ALL_KEYS:
+        keys = sorted(key for key in values if not is_identifier(key))
     if not keys:
         raise ValueError(
             f"Cannot tell which text to compare among the keys {list(values)}. Name it with "

@@ -10,10 +10,11 @@ from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import run_in_executor
 
+from langchain_icat.encoders.transformer import is_embeddings
 from langchain_icat.examples.keys import QUESTION_KEYS
 from langchain_icat.examples.layout import Example, Layout
 from langchain_icat.records import ScoredExample
-from langchain_icat.selectors.base import StoreSelector, traced_selection
+from langchain_icat.selectors.base import StoreSelector, inherits, traced_selection
 from langchain_icat.selectors.question import Question
 from langchain_icat.selectors.scope import TENANT_KEY, Scope
 from langchain_icat.selectors.scope import call_filters as call_filters
@@ -87,8 +88,11 @@ def call_tenant(selector: BaseExampleSelector | None) -> dict[str, Any]:
 def encode_ahead(selector: BaseExampleSelector, questions: Sequence[dict[str, Any]]) -> Encoded:
     """Encode a batch's questions together, if the selector can."""
     first = questions[:_MOST_ENCODED_AHEAD]
+    # `Embeddings` take one question at a time, so each call had better embed its own.
+    if not isinstance(selector, StoreSelector) or is_embeddings(selector.store.encoder):
+        return {}
     # A subclass with its own `select_with_scores` expects a question's variables.
-    if isinstance(selector, StoreSelector) and _inherits(selector, "select_with_scores"):
+    if inherits(selector, "select_with_scores"):
         # A bad question raises in its own call, where `return_exceptions` can catch it.
         with suppress(ValueError):
             return dict(zip(map(repr, first), selector.encode_questions(first), strict=True))
@@ -99,7 +103,7 @@ def scored_examples(
     selector: BaseExampleSelector, variables: dict[str, Any], encoded: Encoded | None = None
 ) -> list[ScoredExample]:
     """Return the selector's examples, nearest first, with distances if it gives any."""
-    if isinstance(selector, StoreSelector) and _inherits(selector, "select_examples"):
+    if isinstance(selector, StoreSelector) and inherits(selector, "select_examples"):
         return selector.select_with_scores((encoded or {}).get(repr(variables), variables))
     with traced_selection(selector, variables, _config_to_trace(selector)) as chosen:
         chosen += _narrowed(selector, selector.select_examples(variables))
@@ -110,8 +114,9 @@ async def ascored_examples(
     selector: BaseExampleSelector, variables: dict[str, Any], encoded: Encoded | None = None
 ) -> list[ScoredExample]:
     """The async twin of `scored_examples`."""
-    if _inherits(selector, "select_examples"):
-        return await run_in_executor(None, scored_examples, selector, variables, encoded)
+    if isinstance(selector, StoreSelector) and inherits(selector, "select_examples"):
+        asked = await selector.aembed_question((encoded or {}).get(repr(variables), variables))
+        return await run_in_executor(None, selector.select_with_scores, asked)
     with traced_selection(selector, variables, _config_to_trace(selector)) as chosen:
         chosen += _narrowed(selector, await selector.aselect_examples(variables))
     return chosen
@@ -133,10 +138,6 @@ def _layout(selector: BaseExampleSelector | None, *, as_shown: bool) -> Layout:
     if isinstance(selector, StoreSelector):
         return selector.layout(as_shown=as_shown)
     return Layout.of([], compared_keys(selector), getattr(selector, "output_keys", None))
-
-
-def _inherits(selector: BaseExampleSelector, method: str) -> bool:
-    return getattr(type(selector), method, None) is getattr(StoreSelector, method)
 
 
 def _config_to_trace(selector: BaseExampleSelector) -> RunnableConfig:

@@ -6,30 +6,33 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import Any, ClassVar, Never, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
+from langchain_core.embeddings import Embeddings
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import get_callback_manager_for_config, run_in_executor
 from numpy.typing import NDArray
 
-from langchain_icat.encoders.transformer import TokenEncoder
-from langchain_icat.examples.keys import checked_question
+from langchain_icat.encoders.transformer import Encoder
+from langchain_icat.examples.keys import ALL_KEYS, checked_question, compared_text
 from langchain_icat.examples.layout import Layout
 from langchain_icat.examples.rendering import value_text
+from langchain_icat.examples.values import as_rows
 from langchain_icat.options import checked_keys, estimate_tokens, whole_number
 from langchain_icat.records import ScoredExample
+from langchain_icat.selectors import drop_in
 from langchain_icat.selectors.question import Question, Reading, earlier_turns
 from langchain_icat.selectors.scope import TENANT_KEY, Scope, call_filters
+from langchain_icat.store.encoding import SentenceEncoding
 from langchain_icat.store.filters import Filter, parse_filter
 from langchain_icat.store.pool import Pool, Vectors
 from langchain_icat.store.store import ChromaExampleStore, ExampleStore
 from langchain_icat.tuning.features import Mask
 
 SELECTION_TAG = "icat:selection"
-# What `SemanticSimilarityExampleSelector.from_examples` takes, and its callers may leave in.
-_VECTOR_STORE_OPTIONS = ("embeddings", "vectorstore", "vectorstore_cls", "vectorstore_kwargs")
+Asked = TypeVar("Asked", bound=str | Mapping[str, Any] | Question)
 
 
 @dataclass
@@ -107,7 +110,13 @@ class StoreSelector(BaseExampleSelector):
 
     # Whether it measures the question against the examples, and so has distances.
     _ranks: ClassVar[bool] = True
+    _needs_vectors: ClassVar[bool] = True
     _long_question: ClassVar[int] = 500
+    # What LangChain's `from_examples` takes by position after `input_keys`, and its defaults.
+    _langchain_positions: ClassVar[Sequence[str]] = ()
+    _langchain_defaults: ClassVar[Mapping[str, Any]] = {"k": 4}
+    # Whether a prompt's variables are compared together where none is evidently the question.
+    _joins_variables = False
 
     def __init__(
         self,
@@ -122,7 +131,14 @@ class StoreSelector(BaseExampleSelector):
         exclude_question: bool = False,
         escape_braces: bool = False,
         max_distance: float | None = None,
+        **unknown: Any,
     ) -> None:
+        if unknown:
+            raise TypeError(
+                f"{type(self).__name__} has no equal of {', '.join(unknown)}. Leave that out. For "
+                "a pool on disk or on a server, add the examples to a ChromaExampleStore and pass "
+                "it as store=; for a threshold, use max_distance=."
+            )
         if not isinstance(store, ExampleStore | None):
             raise TypeError(
                 f"store={store!r:.60} is not a store. Pass ChromaExampleStore(folder), or build "
@@ -149,36 +165,38 @@ class StoreSelector(BaseExampleSelector):
         self.exclude_question = exclude_question
         self.escape_braces = escape_braces
         self.max_distance = max_distance
+        if self._needs_vectors:
+            self.store.expect_vectors()
 
     @classmethod
     def from_examples(
         cls,
         examples: Iterable[Mapping[str, Any] | Sequence[Any]],
-        *not_needed: Never,
-        k: int = 6,
+        embeddings: Embeddings | None = None,
+        vectorstore_cls: object = None,
+        k: int | None = None,
         input_keys: Sequence[str] | None = None,
-        encoder: TokenEncoder | None = None,
+        *more: Any,
         **options: Any,
     ) -> Self:
-        """Return a selector over its own pool in memory.
+        """Return a selector over its own pool in memory. LangChain's call works as it stands.
 
         Args:
             examples: Dicts of JSON values and messages, or pairs of question and answer.
-            *not_needed: LangChain's embeddings and vector store, which raise a `TypeError`.
-            k: How many examples to select.
+            embeddings: LangChain's `Embeddings`, as the encoder and with LangChain's defaults.
+            vectorstore_cls: Accepted, and not needed.
+            k: How many examples to select: 6, or LangChain's 4 if `embeddings` are given.
             input_keys: The keys whose text is compared, in examples and in prompt variables.
                 By default `question`, `input`, `query`, the user's message or the only text.
-            encoder: Makes the token vectors. By default `TransformerEncoder()`.
-            **options: The class's other arguments.
+                Failing those, a call with `embeddings` compares all values, as LangChain does.
+            *more: What else LangChain's MMR selector takes by position.
+            **options: The class's other arguments, also within `vectorstore_kwargs`. `encoder`
+                is by default an English or a multilingual model, as the examples need. Chroma's
+                `persist_directory` or `client` keeps the pool there, under `collection_name`.
         """
-        if not_needed or options.keys() & {"store", *_VECTOR_STORE_OPTIONS}:
-            raise TypeError(
-                f"{cls.__name__}.from_examples needs no embeddings or vector store, and takes its "
-                "options by name: from_examples(examples, k=6). To keep the pool on disk, call "
-                f"add_examples on a ChromaExampleStore and pass {cls.__name__}(store=store)."
-            )
-        selector = cls(ExampleStore(encoder=encoder, input_keys=input_keys), k=k, **options)
-        selector.store.add_examples(examples)
+        rows = as_rows(examples)
+        selector = cls._empty(rows, embeddings, vectorstore_cls, k, input_keys, more, options)
+        selector.store.add_examples(rows)
         cls._prepare(selector)
         return selector
 
@@ -186,11 +204,50 @@ class StoreSelector(BaseExampleSelector):
     async def afrom_examples(
         cls,
         examples: Iterable[Mapping[str, Any] | Sequence[Any]],
-        *not_needed: Never,
+        embeddings: Embeddings | None = None,
+        vectorstore_cls: object = None,
+        k: int | None = None,
+        input_keys: Sequence[str] | None = None,
+        *more: Any,
         **options: Any,
     ) -> Self:
         """The async twin of `from_examples`."""
-        return await run_in_executor(None, cls.from_examples, examples, *not_needed, **options)
+        rows = await run_in_executor(None, as_rows, examples)
+        given = rows, embeddings, vectorstore_cls, k, input_keys, more, options
+        selector = await run_in_executor(None, cls._empty, *given)
+        await selector.store.aadd_examples(rows)
+        await run_in_executor(None, cls._prepare, selector)
+        return selector
+
+    @classmethod
+    def _empty(
+        cls,
+        rows: Sequence[Mapping[str, Any]],
+        embeddings: Embeddings | None,
+        vectorstore_cls: object,
+        k: int | None,
+        input_keys: Sequence[str] | None,
+        more: Sequence[Any],
+        named: dict[str, Any],
+    ) -> Self:
+        is_in_order = isinstance(vectorstore_cls, type | None)
+        if not is_in_order or more[len(cls._langchain_positions) :] or "store" in named:
+            raise TypeError(
+                "from_examples takes examples, embeddings, a class of vector store, k and "
+                f"input_keys, and other options by name. For a store, call {cls.__name__}(store)."
+            )
+        positional = dict(zip(cls._langchain_positions, more, strict=False))
+        options = drop_in.merged(
+            named, positional, {"encoder": embeddings}, {} if k is None else {"k": k}
+        )
+        encoder: Encoder | None = options.pop("encoder", None)
+        if embeddings is not None:
+            options = {**cls._langchain_defaults, **options}
+            input_keys = input_keys or drop_in.compared_keys(rows)
+        store = drop_in.take_store(options, encoder=encoder, input_keys=input_keys)
+        selector = cls(store, **options)
+        selector._joins_variables = embeddings is not None and not input_keys
+        return selector
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(store={self.store!r}, k={self.k})"
@@ -204,12 +261,25 @@ class StoreSelector(BaseExampleSelector):
         """Add an example to the store and return its id."""
         return self.store.add_examples([example])[0]
 
-    def select_examples(self, input_variables: Mapping[str, Any]) -> list[dict[str, Any]]:
+    async def aadd_example(self, example: Mapping[str, Any]) -> str:
+        """The async twin of `add_example`."""
+        if not inherits(self, "add_example"):
+            return await run_in_executor(None, self.add_example, example)
+        return (await self.store.aadd_examples([example]))[0]
+
+    def select_examples(
+        self, input_variables: Mapping[str, Any] | Question
+    ) -> list[dict[str, Any]]:
         """Return copies of the best examples for a prompt's variables, best first."""
         examples = [example for example, _ in self.select_with_scores(input_variables)]
         if not self.escape_braces:
             return examples
         return [{key: _escaped(value) for key, value in example.items()} for example in examples]
+
+    async def aselect_examples(self, input_variables: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """The async twin of `select_examples`."""
+        asked = await self.aembed_question(input_variables)
+        return await run_in_executor(None, self.select_examples, asked)
 
     def select_with_scores(
         self,
@@ -255,14 +325,24 @@ class StoreSelector(BaseExampleSelector):
     ) -> list[Question]:
         """Encode questions together, which is quicker than one by one, for `select_with_scores`."""
         asked = [*map(self._read, questions)]
-        texts = [each.text for question in asked for each in question.readings]
         if not self._ranks:
             return asked
-        vectors = dict(zip(texts, self.store.encoding.questions(texts), strict=True))
-        return [
-            Question(text, [each._replace(vectors=vectors[each.text]) for each in readings])
-            for text, readings in asked
-        ]
+        encoding = self.store.encoding
+        vectors = iter(encoding.questions([each.text for q in asked for each in q.readings]))
+        return [question.encoded(encoding.encoder, vectors) for question in asked]
+
+    async def aembed_question(self, question: Asked) -> Asked | Question:
+        """Return a question for the sync methods, with any `Embeddings` awaited already."""
+        encoding = self.store.encoding
+        # A subclass with its own way to select expects a question's variables.
+        is_ours = inherits(self, "select_examples") and inherits(self, "select_with_scores")
+        if not (isinstance(encoding, SentenceEncoding) and self._ranks and is_ours):
+            return question
+        asked = await run_in_executor(None, self._read, question)
+        if asked.encoder is encoding.encoder:
+            return asked
+        vectors = await encoding.aquestions([each.text for each in asked.readings])
+        return asked.encoded(encoding.encoder, iter(vectors))
 
     def layout(self, *, as_shown: bool = False) -> Layout:
         """Return which keys of the pool hold what, or of the examples as they are returned."""
@@ -292,7 +372,11 @@ class StoreSelector(BaseExampleSelector):
         elif not isinstance(question, Mapping):
             raise TypeError(f"The question is {question!r:.60}. Give a string or a dict.")
         elif self.exclude_question or self._depends_on_question():
-            text = self.layout().question(question)
+            layout = self.layout()
+            if self._joins_variables and not layout.question_keys(question):
+                text = compared_text(question, ALL_KEYS, is_example=False)
+            else:
+                text = layout.question(question)
             earlier = earlier_turns(question, text)
         else:
             text, earlier = "", []
@@ -302,9 +386,12 @@ class StoreSelector(BaseExampleSelector):
 
     def _selection(self, question: Question, scope: Scope, k: int) -> Selection:
         """Begin a selection by the reading of the question that the pool knows best."""
-        if not question.readings[0].vectors.size:
+        if question.encoder is not self.store.encoder:
             [question] = self.encode_questions([question])
         selections = [self._candidates(reading, scope, k) for reading in question.readings]
+        if self._ranks and question.encoder is not self.store.encoder:
+            # The store has changed to the multilingual encoder meanwhile.
+            return self._selection(question, scope, k)
         best = selections[0]
         if selections[1:] and not best.allowed[best.pool.asking(question.text)].any():
             best = max(selections, key=_familiarity)
@@ -314,6 +401,8 @@ class StoreSelector(BaseExampleSelector):
 
     def _candidates(self, reading: Reading, scope: Scope, k: int) -> Selection:
         pool = self._shortlist(reading, scope, k) or self._pool()
+        if self._ranks and pool.entries:
+            _check_dimensions(pool, reading)
         allowed = scope.allowed(pool.column, len(pool.entries))
         selection = Selection(reading, pool, scope, allowed, k, self.layout)
         if self.max_tokens is not None:
@@ -385,6 +474,19 @@ def traced_selection(
         raise
     shown = [{"id": e.id, "distance": e.distance, "example": e.example} for e in chosen]
     run.on_chain_end({"examples": shown})
+
+
+def inherits(selector: BaseExampleSelector, method: str) -> bool:
+    """Return whether a selector has `StoreSelector`'s own method of this name."""
+    return getattr(type(selector), method, None) is getattr(StoreSelector, method)
+
+
+def _check_dimensions(pool: Pool, reading: Reading) -> None:
+    if (held := pool.vectors([0]).size) != (given := reading.vectors.shape[-1]):
+        raise ValueError(
+            f"The examples' vectors have {held} dimensions, and the question's has {given}. Use "
+            "the model that the examples were added with, or add them to a new store."
+        )
 
 
 def _familiarity(selection: Selection) -> float:

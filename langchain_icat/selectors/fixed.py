@@ -3,20 +3,22 @@
 import hashlib
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from langchain_icat.frechet.gaussian import fit_gaussian
-from langchain_icat.selectors.base import Selection, StoreSelector
-from langchain_icat.selectors.question import Reading
+from langchain_icat.options import whole_number
+from langchain_icat.selectors.base import Asked, Selection, StoreSelector
+from langchain_icat.selectors.question import Question, Reading
 from langchain_icat.selectors.scope import Scope
+from langchain_icat.store.encoding import SentenceEncoding
 from langchain_icat.store.pool import Pool, Vectors
 from langchain_icat.store.store import ExampleStore
-from langchain_icat.tuning.choice import descending
+from langchain_icat.tuning.choice import descending, highest
 
 if TYPE_CHECKING:
     from langchain_icat.frechet.index import FrechetIndex
@@ -58,6 +60,11 @@ class FTDExampleSelector(StoreSelector):
         **options: Any,
     ) -> None:
         super().__init__(store, **options)
+        if isinstance(self.store.encoding, SentenceEncoding):
+            raise TypeError(
+                "FTD compares the vectors of a text's tokens, and Embeddings give one vector for "
+                "the whole. Leave them out, or use TunedExampleSelector."
+            )
         if isinstance(diversity, bool) or not 0 <= diversity <= 1:
             raise ValueError(f"diversity={diversity!r} must be a number from 0 to 1, such as 0.3.")
         self.diversity = diversity
@@ -118,23 +125,38 @@ class MMRExampleSelector(StoreSelector):
     Args:
         store: A `ChromaExampleStore`. By default, a new and empty pool in memory.
         lambda_mult: The weight of nearness against variety, from 0 to 1. At 1 this is KNN.
+        fetch_k: Choose among only this many of the nearest, while they last. By default, all.
         **options: As for every selector.
     """
 
+    _langchain_positions = ("fetch_k", "example_keys", "vectorstore_kwargs")
+    _langchain_defaults: ClassVar[Mapping[str, Any]] = {"k": 4, "fetch_k": 20, "lambda_mult": 0.5}
+
     def __init__(
-        self, store: ExampleStore | None = None, *, lambda_mult: float = 0.7, **options: Any
+        self,
+        store: ExampleStore | None = None,
+        *,
+        lambda_mult: float = 0.7,
+        fetch_k: int | None = None,
+        **options: Any,
     ) -> None:
         super().__init__(store, **options)
         if not 0 <= lambda_mult <= 1:
             raise ValueError(f"lambda_mult={lambda_mult!r} must be from 0 to 1, such as 0.7.")
         self.lambda_mult = lambda_mult
+        self.fetch_k = None if fetch_k is None else whole_number(fetch_k, "fetch_k", 1)
 
     def _choose(self, selection: Selection) -> None:
         self._limit_cosines(selection)
         pool, scores = selection.pool, selection.cosines
         redundancy = np.full_like(scores, -1)
+        fetched = np.full(len(scores), self.fetch_k is None)
+        if self.fetch_k:
+            fetched[highest(scores, selection.allowed, self.fetch_k)] = True
         while selection.is_open:
-            position = int(np.where(selection.allowed, scores, -np.inf).argmax())
+            candidates = selection.allowed & fetched
+            candidates = candidates if candidates.any() else selection.allowed
+            position = int(np.where(candidates, scores, -np.inf).argmax())
             selection.take_by_cosine([position])
             redundancy = np.maximum(redundancy, pool.cosines(pool.vectors([position])[0]))
             scores = self.lambda_mult * selection.cosines - (1 - self.lambda_mult) * redundancy
@@ -151,6 +173,7 @@ class RandomExampleSelector(StoreSelector):
     """
 
     _ranks = False
+    _needs_vectors = False
 
     def __init__(
         self,
@@ -203,6 +226,16 @@ class StaticExampleSelector(StoreSelector):
         if isinstance(questions, str) or not all(isinstance(text, str) for text in questions):
             raise TypeError(f"questions={questions!r:.60} must be a list of strings.")
         self.questions = tuple(questions)
+        self._task = [self.questions[n] for n in _spread(len(self.questions))]
+        # The vectors of those, and what encoded them.
+        self._targets: tuple[list[Vectors], object] = [], None
+
+    async def aembed_question(self, question: Asked) -> Asked | Question:
+        """Embed the task's questions, once. The one that is asked is not read."""
+        encoding = self.store.encoding
+        if isinstance(encoding, SentenceEncoding) and self._targets[1] is not encoding:
+            self._targets = [each[0, 0] for each in await encoding.aquestions(self._task)], encoding
+        return question
 
     def _depends_on_question(self) -> bool:
         return False
@@ -226,8 +259,10 @@ class StaticExampleSelector(StoreSelector):
         types = np.array([_question_type(entry.text) for entry in pool.entries])
         if self.questions:
             task_types = np.array([*map(_question_type, self.questions)])
-            sample = [self.questions[n] for n in _spread(len(self.questions))]
-            targets = [each[:, -1].mean(axis=0) for each in self.store.encoding.questions(sample)]
+            if self._targets[1] is not (encoding := self.store.encoding):
+                means = [each[:, -1].mean(axis=0) for each in encoding.questions(self._task)]
+                self._targets = means, encoding
+            targets = self._targets[0]
         else:
             kinds, places = pool.column("kind")
             types = np.array([str(kinds[p] or t)[:100] for p, t in zip(places, types, strict=True)])

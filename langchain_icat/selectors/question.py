@@ -1,7 +1,7 @@
 """The ways to read a question. A selection goes by the one that is most familiar to its pool."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,10 +43,16 @@ class Reading(NamedTuple):
 
 
 class Question(NamedTuple):
-    """A question's text and its readings, of which the first is the text itself."""
+    """A question's text, its readings from the text itself on, and what encoded them."""
 
     text: str
     readings: Sequence[Reading]
+    encoder: object = None
+
+    def encoded(self, encoder: object, vectors: Iterator[Floats]) -> "Question":
+        """Return the question with the next of `vectors` in each reading."""
+        readings = [reading._replace(vectors=next(vectors)) for reading in self.readings]
+        return Question(self.text, readings, encoder)
 
     @classmethod
     def of(cls, text: str, earlier: Sequence[str], usual_length: int, long: int) -> "Question":

@@ -169,8 +169,8 @@ class TunedExampleSelector(StoreSelector):
                 raise ValueError(f"output_keys names {key!r}, but the examples have {keys}.")
         if cases and not any(case.output or case.reasoning for case in cases):
             warnings.warn(
-                f"No output was found among the keys {keys}, so KNN selects. Name it with "
-                "output_keys=[...], or use KNNExampleSelector.",
+                f"No output was found among the keys {keys}, so KNN selects. Name the keys with "
+                "input_keys=[...] and output_keys=[...], or use KNNExampleSelector.",
                 stacklevel=1,
             )
         return cases

@@ -40,6 +40,7 @@ class Collection:
         chroma: The connection to the collection.
         input_keys: The keys whose text is compared.
         encode: Gives texts' mean vectors, for those that Chroma has lost.
+        mark: Opens each row's document, to tell its vector from that of the store's first encoder.
     """
 
     def __init__(
@@ -47,10 +48,12 @@ class Collection:
         chroma: Connection,
         input_keys: Sequence[str] | None,
         encode: Callable[[Sequence[str]], Vectors],
+        mark: str | None = None,
     ) -> None:
         self._chroma = chroma
         self._input_keys = input_keys
         self._encode = encode
+        self.mark = mark
         self._last_order = 0
 
     def count(self) -> int:
@@ -115,7 +118,7 @@ class Collection:
             for order, entry in enumerate(entries, first)
         ]
         with self._with_index("write to", writes=True) as collection:
-            collection.add([e.id for e in entries], means, rows, [*map(_document, entries)])
+            collection.add([e.id for e in entries], means, rows, [*map(self._document, entries)])
 
     def delete(self, ids: Sequence[str]) -> None:
         """Delete the rows with these ids."""
@@ -139,6 +142,19 @@ class Collection:
             with self._chroma.collection("write to", writes=True) as collection:
                 collection.update([e.id for e in batch], metadatas=[*map(_filter_fields, batch)])
 
+    def encode_again(self) -> None:
+        """Give every row this encoder's vector and mark."""
+        for batch in write_batches(self.entries()):
+            means, documents = self._encode([e.text for e in batch]), [*map(self._document, batch)]
+            with self._with_index("write to", writes=True) as collection:
+                collection.update([e.id for e in batch], means, documents=documents)
+
+    def _document(self, entry: Entry) -> str:
+        start = (self.mark or "") + entry.text[:_DOCUMENT_CHARACTERS]
+        return (
+            start if start.isprintable() else "".join(c if c.isprintable() else " " for c in start)
+        )
+
     def _with_index(self, action: str, *, writes: bool = False) -> AbstractContextManager[Any]:
         def all_means() -> dict[str, Vectors]:
             return self._encoded(self.entries())
@@ -158,8 +174,8 @@ class Collection:
 
     def _checked_means(self, entries: Sequence[Entry], rows: Sequence[tuple[Any, ...]]) -> Vectors:
         stored = {(row[0], row[1]): row[2] for row in rows}
-        means = {entry.id: stored.get((entry.id, _document(entry))) for entry in entries}
-        # A row may have been deleted meanwhile, or hold the vector of another text.
+        means = {entry.id: stored.get((entry.id, self._document(entry))) for entry in entries}
+        # A row may have been deleted meanwhile, or hold the vector of another text or encoder.
         means |= self._encoded([entry for entry in entries if means[entry.id] is None])
         return np.array([*means.values()], dtype=np.float32)
 
@@ -223,11 +239,6 @@ def in_parts(text: str) -> dict[str, str]:
 def from_parts(metadata: Metadata | None) -> str:
     """Undo `in_parts`."""
     return "".join((metadata or {}).get(f"json.{n}", "") for n in range(_MAX_PARTS))
-
-
-def _document(entry: Entry) -> str:
-    start = entry.text[:_DOCUMENT_CHARACTERS]
-    return start if start.isprintable() else "".join(c if c.isprintable() else " " for c in start)
 
 
 def _filter_fields(entry: Entry) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Turn texts into mean vectors and Gaussians, with a cache on disk for the Gaussians."""
 
+import asyncio
 import ctypes
 import hashlib
 import sqlite3
@@ -10,12 +11,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_icat.encoders.transformer import TokenEncoder, layered_vectors
+from langchain_icat.encoders.transformer import Encoder, is_embeddings, layered_vectors
 from langchain_icat.environment import progress_bar
 from langchain_icat.frechet.gaussian import PackedGaussian, fit_gaussian
 from langchain_icat.store.pool import normalised
@@ -33,9 +34,9 @@ _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
 @dataclass(frozen=True)
 class TextEncoding:
-    """An encoder, and the cache of a store that lasts."""
+    """An encoder of tokens, and the cache of a store that lasts."""
 
-    encoder: TokenEncoder
+    encoder: Any = field(repr=False)
     cache: "FactorCache | None" = None
     # The moments of the texts that a tuning would sample, so that it need not encode them again.
     _moments: dict[bytes, NDArray[np.float16]] = field(default_factory=dict, repr=False)
@@ -78,6 +79,89 @@ class TextEncoding:
             if self.cache:
                 self.cache.put(fitted)
         return [known[text] for text in texts]
+
+
+@dataclass(frozen=True)
+class SentenceEncoding(TextEncoding):
+    """LangChain's `Embeddings`, whose one vector for a text stands as one token of one layer.
+
+    An example's vector is kept by its text, in the cache or else here, and so is paid for once.
+    """
+
+    _held: dict[bytes, Floats] = field(default_factory=dict, repr=False)
+
+    def questions(self, texts: Sequence[str]) -> list[Floats]:
+        """Return a (1, 1, dimensions) array for each text."""
+        vectors = {text: self.encoder.embed_query(text) for text in dict.fromkeys(texts)}
+        return [self._checked([vectors[text]], 1)[None] for text in texts]
+
+    async def aquestions(self, texts: Sequence[str]) -> list[Floats]:
+        """The async twin of `questions`."""
+        vectors = await asyncio.gather(*(self._acall("embed_query", text) for text in texts))
+        return [self._checked([vector], 1)[None] for vector in vectors]
+
+    def means(self, texts: Sequence[str]) -> Floats:
+        """Return the vector of each example's text."""
+        known = self._known(texts)
+        if missing := [text for text in dict.fromkeys(texts) if text not in known]:
+            known |= self._keep(missing, self.encoder.embed_documents(missing))
+        for text in known if self.cache else ():
+            self._held.pop(_key(text), None)
+        return np.array([known[text] for text in texts])
+
+    async def aprepare(self, texts: Sequence[str]) -> None:
+        """Embed examples' texts by the async method, so that `means` finds them."""
+        known = await asyncio.to_thread(self._known, texts)
+        if missing := [text for text in dict.fromkeys(texts) if text not in known]:
+            vectors = await self._acall("embed_documents", missing)
+            await asyncio.to_thread(self._keep, missing, vectors)
+
+    def moments(self, texts: Sequence[str]) -> None:
+        """Return nothing, since one vector has no spread."""
+
+    def _known(self, texts: Sequence[str]) -> dict[str, Floats]:
+        cached = self.cache.get(texts) if self.cache else {}
+        found = {t: cached[t].mean if t in cached else self._held.get(_key(t)) for t in texts}
+        return {text: vector for text, vector in found.items() if vector is not None}
+
+    def _keep(self, texts: list[str], vectors: Any) -> dict[str, Floats]:
+        new = dict(zip(texts, self._checked(vectors, len(texts)), strict=True))
+        self._held.update({_key(text): vector for text, vector in new.items()})
+        if self.cache:
+            self.cache.put({t: PackedGaussian.pack(v, v[None][:0]) for t, v in new.items()})
+        return new
+
+    async def _acall(self, method: str, given: object) -> Any:
+        if twin := getattr(self.encoder, f"a{method}", None):
+            return await twin(given)
+        return await asyncio.to_thread(getattr(self.encoder, method), given)
+
+    def _checked(self, vectors: Any, count: int) -> Floats:
+        with suppress(TypeError, ValueError):
+            matrix = np.array(vectors, dtype=np.float32)
+            if (
+                matrix.ndim == 2
+                and matrix.size >= count == len(matrix)
+                and np.isfinite(matrix).all()
+            ):
+                return matrix
+        raise ValueError(
+            f"{type(self.encoder).__name__} returned {vectors!r:.60} for {count} texts. It must "
+            "return one vector of finite numbers for each, all of one length."
+        )
+
+
+def encoding_by(encoder: Encoder, cache: "FactorCache | None" = None) -> TextEncoding:
+    """Return the encoding that suits an encoder."""
+    if is_embeddings(encoder):
+        return SentenceEncoding(encoder, cache)
+    if isinstance(encoder, str) or not hasattr(encoder, "encode"):
+        raise TypeError(
+            f"The encoder is a {type(encoder).__name__}. Pass TransformerEncoder(name), "
+            "LangChain's Embeddings, or an object whose encode(texts) returns a (tokens, "
+            "dimensions) array for each."
+        )
+    return TextEncoding(encoder, cache)
 
 
 def in_batches(items: Sequence[T]) -> Iterator[Sequence[T]]:

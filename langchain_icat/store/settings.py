@@ -1,12 +1,14 @@
 """What a collection records about how its vectors were made, and whether an encoder fits that.
 
-An encoder of the user's own is known by its name. A `TransformerEncoder` is known by its settings,
-a digest of its weights, and a probe of its vectors, so that a copy in another place still fits.
+An encoder of the user's own is known by its name, and `Embeddings` by their class and model. A
+`TransformerEncoder` is known by its settings, a digest of its weights, and a probe of its vectors,
+so that a copy in another place still fits.
 """
 
 import hashlib
 import json
 import re
+import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import copy_context
@@ -16,7 +18,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langchain_icat.encoders.checkpoint import find_checkpoint, is_digest, local_folder
-from langchain_icat.encoders.transformer import PROBING, TokenEncoder, TransformerEncoder
+from langchain_icat.encoders.transformer import (
+    PROBING,
+    Encoder,
+    TokenEncoder,
+    TransformerEncoder,
+    is_embeddings,
+)
 
 if TYPE_CHECKING:
     from langchain_icat.encoders.model import Model
@@ -26,6 +34,13 @@ Settings = Mapping[str, Any]
 _DECIDING = ("encoder", "revision", "layer", "window", "preprocessing")
 # What `TransformerEncoder.settings` writes. A subclass's name stands before it.
 _PREPROCESSING = re.compile(r'none|(?P<mask>mask_names)?(?:, )?(?:prefix (?P<prefix>".*"))?')
+# The attributes in which providers' `Embeddings` say what decides their vectors.
+_MODEL_ATTRIBUTES = (
+    *("model", "model_name", "model_id", "repo_id", "deployment", "deployment_name", "name"),
+    *("dimensions", "dimension", "output_dimensionality", "output_dimension", "size", "task_type"),
+)
+# A model may be named by its address, which may hold a password or a key.
+_SECRET_IN_ADDRESS = re.compile(r"(?<=://).*@|\?.*")
 # Stores hold the probe's result, so neither its texts nor its size can change.
 _PROBE_TEXTS = (
     "Who directed Alien, and where was that director born?",
@@ -36,19 +51,22 @@ _PROBE_NUMBERS = 16
 _PROBE_TOLERANCE = 3e-3
 
 
-def new_settings(encoder: TokenEncoder, input_keys: list[str] | None) -> dict[str, Any]:
+def new_settings(encoder: Encoder, input_keys: list[str] | None) -> dict[str, Any]:
     """Return the metadata of a new collection."""
     settings = {"icat_format": FORMAT, "input_keys": json.dumps(input_keys), **_described(encoder)}
     if isinstance(encoder, TransformerEncoder):
         settings["probe"] = " ".join(f"{number:.6g}" for number in _probe(encoder))
     if type(encoder) is TransformerEncoder:
         settings["weights"] = _model(encoder).content_digest
+    if is_embeddings(encoder):
+        # Its description may fit other models too, so the store shares its cache with no other.
+        settings["cache"] = secrets.token_hex(8)
     return settings
 
 
 def adopt_settings(
-    recorded: Settings, encoder: TokenEncoder | None, input_keys: list[str] | None, where: str
-) -> tuple[TokenEncoder, list[str] | None]:
+    recorded: Settings, encoder: "Encoder | None", input_keys: list[str] | None, where: str
+) -> tuple[Encoder, list[str] | None]:
     """Return the encoder and keys for an existing collection: those given must match its own."""
     if "icat_format" not in recorded:
         raise ValueError(f"{where} was not made by langchain-icat. Choose another collection_name.")
@@ -66,8 +84,8 @@ def adopt_settings(
         differences.append(f"input_keys {recorded_keys!r}, not {input_keys!r}")
     if differences:
         raise ValueError(
-            f"{where} was built with {'; '.join(differences)}. Leave the argument out to use "
-            "the store's own settings, or add the examples to a new store."
+            f"{where} was built with {'; '.join(differences)}. Open it with those settings, "
+            "or add the examples to a new store."
         )
     return _recorded_encoder(recorded, where) if encoder is None else encoder, recorded_keys
 
@@ -77,10 +95,14 @@ def fingerprint(recorded: Settings) -> str:
     deciding = [recorded.get(name) for name in _DECIDING]
     if "probe" in recorded and not _plain_steps(recorded):
         deciding.append(recorded["probe"])
+    if "cache" in recorded:
+        deciding.append(recorded["cache"])
     return hashlib.sha256(json.dumps(deciding).encode()).hexdigest()[:24]
 
 
-def _described(encoder: TokenEncoder) -> dict[str, Any]:
+def _described(encoder: Encoder) -> dict[str, Any]:
+    if is_embeddings(encoder):
+        return {"encoder": _embeddings_name(encoder)}
     if type(encoder) is TransformerEncoder:
         return dict(encoder.settings)
     if isinstance(encoder, TransformerEncoder):
@@ -94,6 +116,21 @@ def _described(encoder: TokenEncoder) -> dict[str, Any]:
             "attribute `name` that changes whenever its vectors do."
         )
     return {"encoder": name}
+
+
+def _embeddings_name(embeddings: object) -> str:
+    # `CacheBackedEmbeddings` gives the vectors of what it wraps.
+    embeddings = getattr(embeddings, "underlying_embeddings", embeddings)
+    found = {name: getattr(embeddings, name, None) for name in _MODEL_ATTRIBUTES}
+    if type(embeddings).__name__ == "OpenAIEmbeddings":
+        # Only Azure reads it. Here it is a constant that names another model.
+        del found["deployment"]
+    parts = [
+        f"{name}={_SECRET_IN_ADDRESS.sub('', str(value))}"
+        for name, value in found.items()
+        if isinstance(value, str | int)
+    ]
+    return f"{type(embeddings).__name__}({', '.join(parts)})"
 
 
 def _plain_steps(recorded: Settings) -> re.Match[str] | None:
@@ -124,7 +161,7 @@ def _recorded_encoder(recorded: Settings, where: str) -> TokenEncoder:
     return encoder
 
 
-def _at_recorded_revision(encoder: TokenEncoder, recorded: Settings) -> TokenEncoder:
+def _at_recorded_revision(encoder: Encoder, recorded: Settings) -> Encoder:
     """Return `encoder` at the recorded commit, if it names the same model and no revision."""
     commit = recorded.get("revision")
     is_same_model = isinstance(commit, str) and getattr(encoder, "name", "") == recorded["encoder"]
@@ -135,7 +172,7 @@ def _at_recorded_revision(encoder: TokenEncoder, recorded: Settings) -> TokenEnc
     return encoder
 
 
-def _differences(recorded: Settings, encoder: TokenEncoder) -> list[str]:
+def _differences(recorded: Settings, encoder: Encoder) -> list[str]:
     """Say how an encoder differs from the recorded one, as far as that changes its vectors."""
     given = _described(encoder)
     names = {name for name in (*_DECIDING, *given) if recorded.get(name) != given.get(name)}

@@ -1,5 +1,6 @@
 """A pool of examples as its owner changes it, and as selectors read it."""
 
+import asyncio
 import copy
 import hashlib
 import os
@@ -13,15 +14,22 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
-from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
+from langchain_icat.encoders.language import is_foreign, needs_multilingual
+from langchain_icat.encoders.transformer import MULTILINGUAL_ENCODER, Encoder, TransformerEncoder
 from langchain_icat.environment import cache_folder, progress_bar
 from langchain_icat.options import checked_keys
 from langchain_icat.store.collection import Collection, write_batches
 from langchain_icat.store.connection import connect
-from langchain_icat.store.encoding import FactorCache, TextEncoding, in_batches
+from langchain_icat.store.encoding import (
+    FactorCache,
+    SentenceEncoding,
+    TextEncoding,
+    encoding_by,
+    in_batches,
+)
 from langchain_icat.store.filters import Filter, Group, is_unconditional, mismatches, parse_filter
 from langchain_icat.store.pool import CosineIndex, Entry, Pool, Vectors, make_entries, normalised
-from langchain_icat.store.settings import adopt_settings, fingerprint, new_settings
+from langchain_icat.store.settings import Settings, adopt_settings, fingerprint, new_settings
 from langchain_icat.store.tunings import SavedTuning, Tunings, TuningSettings
 from langchain_icat.tuning.model import Tuning
 
@@ -32,21 +40,20 @@ if TYPE_CHECKING:
 
 Learn = Callable[[Pool, TuningSettings], Tuning]
 _MOST_CANDIDATES = 5000
+_LANGUAGE_SAMPLE = 2000
 
 
 class ExampleStore:
     """Examples in memory. Any number of threads may read while one writes."""
 
     def __init__(
-        self, *, encoder: TokenEncoder | None = None, input_keys: Sequence[str] | None = None
+        self, *, encoder: "Encoder | None" = None, input_keys: Sequence[str] | None = None
     ) -> None:
-        if isinstance(encoder, str) or not (encoder is None or hasattr(encoder, "encode")):
-            raise TypeError(
-                f"encoder={encoder!r:.80} gives no token vectors. Pass TransformerEncoder(name), "
-                "or an object whose encode(texts) returns a (tokens, dimensions) array for each."
-            )
         self.input_keys = checked_keys(input_keys, "input_keys")
-        self.encoding = TextEncoding(TransformerEncoder() if encoder is None else encoder)
+        self.encoding = encoding_by(TransformerEncoder() if encoder is None else encoder)
+        # The default encoder gives way, once, if the pool turns out not to be English.
+        self._may_change_encoder = encoder is None
+        self._needs_vectors = False
         # With Chroma beneath, the pool is held only once a selector has asked for all of it.
         self._pool: Pool | None = Pool()
         self._sample: Pool | None = None
@@ -66,9 +73,10 @@ class ExampleStore:
         return copy.copy(self)
 
     @property
-    def encoder(self) -> TokenEncoder:
+    def encoder(self) -> Encoder:
         """What makes the vectors."""
-        return self.encoding.encoder
+        encoder: Encoder = self.encoding.encoder
+        return encoder
 
     @property
     def is_tuned(self) -> bool:
@@ -82,9 +90,21 @@ class ExampleStore:
         """
         entries = make_entries(examples, self.input_keys)
         _warn_of_missing_reasoning(entries)
-        with self._writing:
-            self._finish_updates()
-            self._add(entries)
+        self._add_in_turn(entries)
+        return [entry.id for entry in entries]
+
+    async def aadd_examples(
+        self, examples: Iterable[Mapping[str, Any] | Sequence[Any]]
+    ) -> list[str]:
+        """The async twin of `add_examples`."""
+        if not (isinstance(self.encoding, SentenceEncoding) and self._needs_vectors):
+            return await asyncio.to_thread(self.add_examples, examples)
+        entries = await asyncio.to_thread(make_entries, examples, self.input_keys)
+        _warn_of_missing_reasoning(entries)
+        for batch in write_batches(entries):
+            known = await asyncio.to_thread(self._known, {entry.id for entry in batch})
+            await self.encoding.aprepare([entry.text for entry in batch if entry.id not in known])
+            await asyncio.to_thread(self._add_in_turn, batch)
         return [entry.id for entry in entries]
 
     def update(self, id: str, example: Mapping[str, Any]) -> str:
@@ -156,6 +176,13 @@ class ExampleStore:
 
     # What selectors read.
 
+    def expect_vectors(self) -> None:
+        """Say that a selector will compare vectors. Until then, memory needs no model's files."""
+        if not self._needs_vectors:
+            with self._writing:
+                self._choose_encoder(self.pool().entries)
+                self._needs_vectors = True
+
     def pool(self, *, means: bool = False, gaussians: bool = False) -> Pool:
         """Return all the examples, with the indexes that are asked for. Gaussians bring means."""
         pool = self._pool
@@ -188,6 +215,7 @@ class ExampleStore:
 
         The search widens while fewer than `needed` different questions pass the filter.
         """
+        self._follow_encoder()
         while self._collection:
             found = self._collection.search(mean, size, condition)
             entries, means = self._collection.get_with_means([*found, *also])
@@ -224,7 +252,7 @@ class ExampleStore:
             last = saved.settings if saved else TuningSettings("", None, 0)
             digest = hashlib.sha256(" ".join(sorted(pool.positions)).encode()).hexdigest()
             seed = last.seed if seed is None else seed
-            settings = TuningSettings(digest, output_keys or last.output_keys, seed)
+            settings = TuningSettings(digest, output_keys or last.output_keys, seed, self._mark)
             tuning = saved and saved.tuning
             if tuning is None or last != settings:
                 pool = self.indexed(pool, means=True)
@@ -251,14 +279,21 @@ class ExampleStore:
         # One for each process, as a fork may copy a lock that another thread holds.
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
+    @property
+    def _mark(self) -> str | None:
+        return self._collection.mark if self._collection else None
+
     def _stored_entries(self) -> tuple[Entry, ...]:
         return self._collection.entries() if self._collection else self.pool().entries
 
     def _latest_tuning(self) -> SavedTuning | None:
-        return self._tunings.current(self._saved) if self._tunings else self._saved
+        saved = self._tunings.current(self._saved) if self._tunings else self._saved
+        # One that was learned from another encoder's vectors is learned again.
+        return saved._replace(tuning=None) if saved and saved.settings.mark != self._mark else saved
 
     def _latest_pool(self) -> Pool:
         """Return the stored examples, with the indexes of the pool that is held."""
+        self._follow_encoder()
         stored, held = self._stored_entries(), self._pool or Pool()
         kept = held.without({entry.id for entry in held.entries} - {entry.id for entry in stored})
         same = [entry.id for entry in stored[: len(kept.entries)]] == [e.id for e in kept.entries]
@@ -282,9 +317,36 @@ class ExampleStore:
             warnings.warn(f"The filter lets no example pass. {problems[0]}", stacklevel=3)
         return passed
 
+    def _choose_encoder(self, new: Sequence[Entry]) -> None:
+        self._follow_encoder()
+        if self._may_change_encoder and any(is_foreign(entry.text) for entry in new):
+            held = self._pool.entries if self._pool else self._stored_entries()
+            # Ids are digests, so the lowest are a fair sample.
+            sample = sorted({e.id: e.text for e in (*held, *new)}.items())[:_LANGUAGE_SAMPLE]
+            if needs_multilingual([text for _, text in sample]):
+                encoder = TransformerEncoder(MULTILINGUAL_ENCODER)
+                # A model that cannot be loaded must leave the store as it was.
+                encoder.encode(["hello"])
+                self._change_encoder(encoder)
+
+    def _change_encoder(self, encoder: TransformerEncoder) -> None:
+        self._pool = Pool(self.pool().entries)
+        self._saved = self._saved and self._saved._replace(tuning=None)
+        self.encoding, self._may_change_encoder = TextEncoding(encoder), False
+
+    def _follow_encoder(self) -> None:
+        """Take on the encoder that another process has changed to."""
+
+    def _add_in_turn(self, entries: Sequence[Entry]) -> None:
+        with self._writing:
+            self._finish_updates()
+            self._add(entries)
+
     def _add(self, entries: Sequence[Entry], replacing: str = "") -> None:
         firsts: dict[str, Entry] = {}
         unique = [entry for entry in entries if firsts.setdefault(entry.id, entry) is entry]
+        if self._needs_vectors:
+            self._choose_encoder(unique)
         if self._collection:
             unique = [entry._replace(original=None) for entry in unique]
             with progress_bar("Adding", len(unique)) as bar:
@@ -346,8 +408,9 @@ class ChromaExampleStore(ExampleStore):
             Chroma server.
         client: A Chroma client to use instead, such as `chromadb.HttpClient(...)`.
         collection_name: The collection that holds the pool.
-        encoder: Makes the token vectors. An existing store uses the one that it recorded, and
-            refuses another.
+        encoder: A `TransformerEncoder` or LangChain's `Embeddings`. By default an English model,
+            or a multilingual one once the examples need it. An existing store uses the one that
+            it recorded, and refuses another.
         input_keys: The keys whose text is compared. Recorded and checked like `encoder`.
 
     Raises:
@@ -361,19 +424,15 @@ class ChromaExampleStore(ExampleStore):
         *,
         client: "ClientAPI | None" = None,
         collection_name: str = "icat-examples",
-        encoder: TokenEncoder | None = None,
+        encoder: "Encoder | None" = None,
         input_keys: Sequence[str] | None = None,
     ) -> None:
         super().__init__(encoder=encoder, input_keys=input_keys)
-        self._chroma = chroma = connect(path, client, collection_name)
-        recorded = chroma.settings(lambda: new_settings(self.encoder, self.input_keys))
-        encoder, self.input_keys = adopt_settings(
-            recorded, encoder, self.input_keys, f"The {chroma.where}"
-        )
-        home = chroma.folder.path if chroma.folder else cache_folder()
-        encoding = TextEncoding(encoder, FactorCache(home / "factors", fingerprint(recorded)))
-        self.encoding, self._pool, self._tunings = encoding, None, Tunings(chroma)
-        self._collection = Collection(chroma, self.input_keys, encoding.means)
+        self._chroma = connect(path, client, collection_name)
+        self._tunings = Tunings(self._chroma)
+        self._named_encoder, self._needs_vectors = encoder, True
+        own = {"is_default": encoder is None}
+        self._open(self._chroma.settings(lambda: new_settings(self.encoder, self.input_keys) | own))
 
     def __repr__(self) -> str:
         folder = self._chroma.folder
@@ -388,6 +447,36 @@ class ChromaExampleStore(ExampleStore):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # A copy would be the same collection with a stale view of it.
         return self
+
+    def _open(self, recorded: Settings) -> None:
+        chroma = self._chroma
+        encoder, self.input_keys = adopt_settings(
+            recorded, self._named_encoder, self.input_keys, f"The {chroma.where}"
+        )
+        home = chroma.folder.path if chroma.folder else cache_folder()
+        encoding = encoding_by(encoder, FactorCache(home / "factors", fingerprint(recorded)))
+        self._collection = Collection(chroma, self.input_keys, encoding.means, recorded.get("mark"))
+        self._pool, self._sample, self._saved, self.encoding = None, None, None, encoding
+        self._is_default = bool(recorded.get("is_default"))
+        self._may_change_encoder = self._is_default and self._named_encoder is None
+
+    def _change_encoder(self, encoder: TransformerEncoder) -> None:
+        # A reader encodes again any row whose mark is not its own. So neither a kill here nor a
+        # writer that has yet to follow can have two encoders' vectors compared.
+        mark, means = "[multilingual] ", TextEncoding(encoder).means
+        recorded = new_settings(encoder, self.input_keys) | {"mark": mark}
+        Collection(self._chroma, self.input_keys, means, mark).encode_again()
+        with self._chroma.collection("write to", writes=True) as collection:
+            collection.modify(metadata=recorded)
+        self._open(recorded)
+
+    def _follow_encoder(self) -> None:
+        if self._is_default:
+            with self._chroma.client("read") as client:
+                found = client.get_collection(self._chroma.name, embedding_function=None)
+            if "mark" in (found.metadata or {}):
+                with self._writing:
+                    self._open(found.metadata)
 
 
 def _listed_ids(ids: Iterable[str]) -> list[str]:

@@ -20,11 +20,12 @@ _PARTS_AT_ONCE = 64
 
 
 class TuningSettings(NamedTuple):
-    """All that decides a tuning, beside the store's own settings. `pool` is a digest of the ids."""
+    """All that decides a tuning: a digest of the ids, the options, and the encoder's `mark`."""
 
     pool: str
     output_keys: list[str] | None
     seed: int
+    mark: str | None = None
 
 
 class SavedTuning(NamedTuple):

@@ -40,7 +40,7 @@ def test_a_batch_gives_what_the_model_gives_each_text(tmp_path, kind, config, to
 )
 def test_a_model_that_states_no_length_reads_all_that_it_can(tmp_path, kind, window):
     tiny_models.save(tmp_path, kind)
-    with pytest.warns(UserWarning, match=f"first {window} tokens"):
+    with pytest.warns(UserWarning, match=f"by {window} tokens"):
         [vectors] = TransformerEncoder(tmp_path).encode(["a " * 100])
     assert len(vectors) == window - 2
 
@@ -128,7 +128,7 @@ def test_the_models_own_max_seq_length_can_be_honoured(folder):
     assert TransformerEncoder(folder, window="max_seq_length").settings["window"] == 40
     (folder / "sentence_bert_config.json").write_text(json.dumps({"max_seq_length": 12}))
     assert TransformerEncoder(folder).settings["window"] == 40
-    with pytest.warns(UserWarning, match="first 12 tokens"):
+    with pytest.warns(UserWarning, match="by 12 tokens"):
         [vectors] = TransformerEncoder(folder, window="max_seq_length").encode(["a " * 20])
     assert len(vectors) == 10
 

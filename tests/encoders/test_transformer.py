@@ -54,11 +54,12 @@ def test_a_store_remembers_that_names_are_masked(tmp_path):
         ChromaExampleStore(tmp_path, encoder=TransformerEncoder())
 
 
-def test_text_past_the_window_keeps_its_start_and_warns():
-    encoder = TransformerEncoder(window=10)
-    with pytest.warns(UserWarning, match="first 10 tokens"):
-        [long] = encoder.encode(["one two three four five six seven eight nine ten"])
-    np.testing.assert_allclose(long, encoder.encode(["one two three four five six seven eight"])[0])
+@pytest.mark.parametrize(("prefix", "kept"), [("", "a b c d w x y z"), ("q: ", "a b c x y z")])
+def test_text_past_the_window_is_read_at_both_ends(prefix, kept):
+    encoder = TransformerEncoder(window=10, prefix=prefix)
+    with pytest.warns(UserWarning, match="by 10 tokens, from its beginning and its end"):
+        [long] = encoder.encode([" ".join("abcdefghijklmnopqrstuvwxyz")])
+    np.testing.assert_allclose(long, encoder.encode([kept])[0])
 
 
 @pytest.mark.parametrize("text", ["", " ", "🙂🙂", "東京はどこですか", "a\ud800b", "[SEP]", "\x00"])
@@ -71,7 +72,7 @@ def test_any_text_has_a_token(encoder, text):
 @pytest.mark.parametrize("text", ["Put this into English: 密码错误", "ลืมรหัสผ่านต้องทำอย่างไร"])
 def test_text_that_the_model_cannot_read_names_one_that_can(text):
     with pytest.warns(UserWarning, match=r"cannot read.*paraphrase-multilingual-MiniLM"):
-        FTDExampleSelector.from_examples([{"question": text}])
+        TransformerEncoder().encode([text])
 
 
 @pytest.mark.filterwarnings("error")

@@ -68,12 +68,8 @@ def test_examples_are_copies(kind):
     assert selector.select_examples(ASKED) == [{"question": "Why?", "tags": ["a"]}]
 
 
-async def test_building_async_and_with_langchains_arguments(kind):
+async def test_building_async(kind):
     assert (await kind.afrom_examples([ASKED], k=1)).select_examples(ASKED) == [ASKED]
-    with pytest.raises(TypeError, match="needs no embeddings"):
-        kind.from_examples([ASKED], object(), object, k=1)
-    with pytest.raises(TypeError, match="needs no embeddings"):
-        await kind.afrom_examples([ASKED], embeddings=object())
 
 
 def test_a_filter_holds_before_k_are_taken(kind, store):
