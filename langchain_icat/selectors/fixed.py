@@ -18,7 +18,8 @@ from langchain_icat.selectors.scope import Scope
 from langchain_icat.store.encoding import SentenceEncoding
 from langchain_icat.store.pool import Pool, Vectors
 from langchain_icat.store.store import ExampleStore
-from langchain_icat.tuning.choice import descending, highest
+from langchain_icat.tuning.choice import descending
+from langchain_icat.tuning.features import highest
 
 if TYPE_CHECKING:
     from langchain_icat.frechet.index import FrechetIndex
@@ -77,7 +78,7 @@ class FTDExampleSelector(StoreSelector):
     def _shortlist(self, reading: Reading, scope: Scope, k: int) -> Pool | None:
         if self.shortlist is None:
             return None
-        found = self.store.shortlist(reading.mean, max(self.shortlist, k), k, scope.condition)
+        found = self.store.shortlist(reading.raw_mean, max(self.shortlist, k), k, scope.condition)
         return self.store.indexed(found, gaussians=True)
 
     def _choose(self, selection: Selection) -> None:

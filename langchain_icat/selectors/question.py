@@ -39,7 +39,12 @@ class Reading(NamedTuple):
     @property
     def mean(self) -> Floats:
         """The last layer's mean vector, at unit length."""
-        return unit(self.vectors[:, -1].mean(axis=0))
+        return unit(self.raw_mean)
+
+    @property
+    def raw_mean(self) -> Floats:
+        """That vector at its own length, as Chroma's index holds the examples'."""
+        return np.asarray(self.vectors[:, -1].mean(axis=0))
 
 
 class Question(NamedTuple):

@@ -107,13 +107,14 @@ class TunedExampleSelector(StoreSelector):
             question: A text, or a prompt's variables.
             filter: Must hold as well as the selector's own and the call's.
         """
-        return self._predict(question, self._read(question), filter)
+        return self._predict(question, question, filter)
 
     async def apredict(
         self, question: str | Mapping[str, Any], *, filter: Filter | None = None
     ) -> Prediction:
         """The async twin of `predict`."""
-        return await run_in_executor(None, self.predict, question, filter=filter)
+        embedded = await self.aembed_question(question)
+        return await run_in_executor(None, self._predict, question, embedded, filter)
 
     def audit(self, questions: Iterable[str | Mapping[str, Any]] = ()) -> Audit:
         """Return what is wrong in the pool as it is now, the gravest first.
@@ -134,8 +135,12 @@ class TunedExampleSelector(StoreSelector):
         return audit(pool, self.layout(), scope.tenants(pool), texts, vectors)
 
     def _predict(
-        self, given: str | Mapping[str, Any], question: Question, filter: Filter | None
+        self,
+        given: str | Mapping[str, Any],
+        embedded: str | Mapping[str, Any] | Question,
+        filter: Filter | None,
     ) -> Prediction:
+        question = self._read(embedded)
         if not question.text.strip():
             return Prediction()
         selection = self._selection(question, self._scope(filter), self.k)
@@ -187,7 +192,7 @@ class TunedExampleSelector(StoreSelector):
             return None
         tuning, size = self._tuning(), max(self.shortlist, k)
         likeliest = likeliest_ids(tuning, _predicted(tuning, reading), size)
-        return self.store.shortlist(reading.mean, size, k, scope.condition, likeliest)
+        return self.store.shortlist(reading.raw_mean, size, k, scope.condition, likeliest)
 
     def _choose(self, selection: Selection) -> None:
         scores = self._scores(selection)

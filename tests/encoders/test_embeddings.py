@@ -165,11 +165,11 @@ async def test_each_call_uses_its_own_method(name):
 
 async def test_every_async_host_awaits_the_embeddings(provider):
     embeddings, model = Recording(), provider.chat_openai()
-    selector = await KNNExampleSelector.afrom_examples(POOL, embeddings)
+    selector = await TunedExampleSelector.afrom_examples(POOL, embeddings)
+    await selector.apredict("Why?")
     chain = icat.create_icat_chain(model, selector)
     await chain.ainvoke("Why?")
     await chain.abatch(["Who?", "When?"])
-    await icat.create_few_shot_prompt(selector).ainvoke(ASKED)
     agent = create_agent(model, middleware=[icat.ICATMiddleware(selector)])
     await agent.ainvoke({"messages": [("user", "Why?")]})
     assert embeddings.calls == ["await documents", *["await query"] * 5]
