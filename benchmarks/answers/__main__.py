@@ -57,7 +57,9 @@ def _row(label, share, low, high):
 
 
 def _measure(task, runner, options):
-    out = options.out and options.out / task
+    if out := options.out and options.out / task:
+        # The runner keeps replies by model and prompt, which is safer than compare's resume=True.
+        (out / "results.jsonl").unlink(missing_ok=True)
     if task == bootstrapping.NAME:
         return bootstrapping.measure(options.data, runner, options.limit, out)
     methods = options.method or METHODS

@@ -43,7 +43,10 @@ def test_geoquery_is_scored_by_rows_and_reported_by_compare(tmp_path, monkeypatc
 
     monkeypatch.setattr(Runner, "generate", generate)
     files = [f"--out={tmp_path}", f"--plot={tmp_path / 'plot.svg'}"]
-    main([str(data), "--task=GeoQuery", "--method=Random", "--limit=3", "--json", *files])
+    command = [str(data), "--task=GeoQuery", "--method=Random", "--limit=3", "--json", *files]
+    for _ in range(2):
+        capsys.readouterr()
+        main(command)
     figures = json.loads(capsys.readouterr().out)["GeoQuery"]["methods"]["Random"]
     assert (figures["n"], figures["correct"], figures["errors"]) == (3, 1, 0)
     assert "DROP TABLE city" in (tmp_path / "GeoQuery/report.html").read_text(encoding="utf-8")
