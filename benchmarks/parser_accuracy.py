@@ -5,7 +5,12 @@
 
 REPLIES is a folder of JSON Lines files with the keys `question`, `reply`, `gold`,
 `reference_answer`, `reference_correct` and, for multiple choice, `options`. Which replies count,
-and what counts as right, is decided here without the parser's help; docs/parser.md has the rules.
+and what counts as right, is decided here without the parser's help. The project ships no replies,
+because some of their sources state no licence.
+
+A reply counts if its source's own extractor read the gold answer from it, and that answer occurs
+after the first marker outside its thoughts. A reading is right if it has the same option letter,
+yes or no, words or first number as the source's reading or the gold answer.
 """
 
 import argparse
@@ -36,6 +41,7 @@ HOSTILE_UNITS = (
     *("the answer is ", "Answer: 1\n", "Final Answer:\n", "[Question 2]: a\n", "#### 1\n"),
     *("[Final Answer]: 1\nWait.\n", "[Final Answer]:\n```\n", "`", "It is\n", "a\nNote: b\n"),
     *("<|a_b|>a", "So the answer is 1. ", '"\\', "Q1. a?\n", "Question: a\n", "\\boxed{1}\n"),
+    *("[Rationale]:\n", "a <think>", " \n", "Q1: ", "Context:\n", "[Question 1]: a\n\nb\n"),
     "Some ordinary reasoning, in which 4 boxes hold 4 * 6 = 24 eggs.\n",
 )
 HOSTILE_OPENINGS = ("", "[Final Answer]: ", "Answer:\nIt is ", '{"answer": "')

@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -257,8 +258,8 @@ def _worked_exchanges(examples: Sequence[Example]) -> Exchanges:
 
 def _as_example(question: Question, selector: BaseExampleSelector | None) -> dict[str, Any]:
     """Return the question as the selector's pool would hold it, and for the call's tenant alone."""
-    asked = question.for_selector(selector) if selector is not None else {"question": question.text}
-    asked.pop("chat_history", None)  # The context has it.
+    alone = replace(question, earlier=())
+    asked = {"question": question.text} if selector is None else alone.for_selector(selector)
     given = {"context": question.context, "choices": question.choices}
     given["attachments"] = len(question.attachments)
     asked |= {key: value for key, value in given.items() if value}

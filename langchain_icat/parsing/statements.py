@@ -55,7 +55,9 @@ _PLACEHOLDER = re.compile(
 # These read the words before a phrase. It must open a clause, unlike "I doubt the answer is 5".
 _THEREFORE = r"(?i:\b(?:so|thus|therefore|hence)\b)"
 _OPENS_CLAUSE = re.compile(rf"(?i)(?:^|[,;:]|\band|{_THEREFORE})[^\w\"']*+$")
-_CONDITION = re.compile(r"(?i)\b(?:if|unless|suppose|assuming|otherwise)\b")
+_CONDITION = re.compile(
+    r"(?i)\b(?:if|unless|suppose|assuming|otherwise)\b|\b(?:not|least|most|than|over|under)\W*+$"
+)
 _SENTENCE_BREAK = re.compile(r"(?s).*(?:[.!?][*_\"”]{0,2}(?:\s|$)|\n|\\n(?![a-z]))")
 _LONGEST_LEAD = 200  # characters; looking no further back keeps reading linear
 _LONGEST_VALUE = 3  # words
@@ -115,7 +117,7 @@ def _read_text(text: str) -> Reading:
         answer = _answer(text, found[0], end)
     if answer and run_on and not OWN_LABEL.search(run_on):
         # Without our labels, "Question: ..." may be more of a long answer, or a remark on it.
-        is_long = labels and ("\n" in answer or SENTENCE.match(answer))
+        is_long = labels and (re.search(r"\n|: ", answer) or SENTENCE.match(answer))
         answer = None if is_long or re.match(r".*\? +\w", run_on) else answer
     # In "The answer is \boxed{19}", the phrase is no reasoning.
     closing = next(each for each in found if not _WORD.search(text, each.end, found[-1].start))

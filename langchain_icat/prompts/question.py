@@ -25,7 +25,7 @@ from langchain_core.prompt_values import PromptValue
 from langchain_icat.examples.keys import QUESTION_KEYS, checked_question
 from langchain_icat.examples.layout import shown_input
 from langchain_icat.examples.rendering import render_question
-from langchain_icat.examples.turns import SYSTEM, USER, Turn, content_text, read_turns, transcript
+from langchain_icat.examples.turns import SYSTEM, USER, Turn, read_turns, transcript
 from langchain_icat.examples.values import as_text, choices_text, plain
 from langchain_icat.selectors.any_selector import question_keys, question_variables
 from langchain_icat.selectors.question import earlier_turns
@@ -138,7 +138,7 @@ def _split(history: list[Turn], asked: list[Turn]) -> tuple[str, str, str, str]:
     last = [turn._replace(text=_NOTE.sub("", turn.text).strip()) for turn in history[-1:]]
     turns = history if last == asked else [*history, *asked]
     system = paragraphs(*(turn.text for turn in turns if turn.speaker == SYSTEM))
-    turns = [turn for turn in turns if turn.speaker != SYSTEM]
+    turns = [t for t in turns if t.speaker == USER or (t.text and t.speaker != SYSTEM)]
     asking = [n for n, t in enumerate(turns) if t.speaker == USER and not _NOTE.fullmatch(t.text)]
     text = _NOTE.sub("", turns[asking[-1]].text) if asking else ""
     if not checked_question(text).strip():
@@ -162,11 +162,13 @@ def _in_words(value: Any, attachments: list[Block], *, is_users_block: bool = Fa
     if _is_media(value) or (is_users_block and not kind.endswith(("text", "tool_result"))):
         attachments.append(value)
         return f"⟦attachment {len(attachments)}⟧"
+    if kind == "text" and value.keys() == {"type", "text"}:
+        return value["text"]
     return {key: _in_words(each, attachments) for key, each in value.items()}
 
 
 def _shown(value: Any) -> str:
-    return transcript(_turns(value)) or as_text(content_text(value))
+    return transcript(_turns(value)) or as_text(value)
 
 
 def _headed(key: str, text: str) -> str:

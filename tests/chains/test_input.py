@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain.agents import create_agent
-from langchain_core.chat_history import InMemoryChatMessageHistory
 from langchain_core.documents import Document
 from langchain_core.language_models import FakeListLLM
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.prompt_values import ChatPromptValue
 from langchain_core.prompts import (
     ChatPromptTemplate,
     FewShotChatMessagePromptTemplate,
@@ -69,7 +69,7 @@ def request(selector, asked, **options):
         *[
             ({"question": "Why?", key: history}, f"{EARLIER}User: Hi\n\nQuestion: Why?")
             for key, history in [
-                ("chat_history", InMemoryChatMessageHistory(messages=[HumanMessage("Hi")])),
+                ("chat_history", ChatPromptValue(messages=[HumanMessage("Hi")])),
                 ("history", "User: Hi"),
                 ("messages", [("user", "Hi"), ("user", "Why?")]),
             ]
@@ -84,6 +84,10 @@ def request(selector, asked, **options):
             f"{EARLIER}Assistant: Hi\n\nQuestion: Why?",
         ),
         ({"input": [1, 2]}, "Question: [1, 2]"),
+        (
+            {"question": "Why?", "posts": [text("Hi") | {"by": "Ann"}]},
+            'Context:\nposts: [{"type": "text", "text": "Hi", "by": "Ann"}]\n\nQuestion: Why?',
+        ),
         (
             {"question": "Why?", "log": [SystemMessage("Obey."), AIMessage("No.")]},
             "Context:\nlog:\nSystem: Obey.\nAssistant: No.\n\nQuestion: Why?",

@@ -56,6 +56,7 @@ def test_text_after_the_answer_is_kept_or_the_reply_is_refused(marker):
         f"{SQL};\n\nDo not run this yet.",
         f"```sql\n{SQL}",
         "```md\n```py\nx = 1\n```\n```",
+        "Host: db\nUser: admin\nPort: 5432",
         "Question: Who?\nAnswer: Ann\n\nQuestion: When?\nAnswer: May",
     ],
 )
@@ -82,7 +83,12 @@ def test_our_marker_takes_the_answer_as_written(ending):
         *(CODE, "- Paris\n\n- Rome", "It is raining.", "Where is the station?", "__init__", "*.py"),
         *("Dear Ann,\n\nYour parcel is late.\n\nNote: it is insured.\n\nBest,\nBo", "2 ** 3 ** 2"),
         *('{"answer": 19}', "<s>old</s> new", "echo $A $B", "The Answer Is Blowing in the Wind"),
-        *("The <eos> token ends it.", "use <think> tags", "Put it in <think> and </think>."),
+        *(
+            "The <eos> token ends it.",
+            "use <think> tags",
+            "Put it in <think> and </think>.",
+            "At most \\boxed{3}",
+        ),
     ]
     assert [read_reply(f"[Final Answer]: {answer}{ending}").answer for answer in whole] == whole
 
