@@ -91,7 +91,8 @@ class ICATResult(Decomposition):
         reasoning: The reply up to its final answer.
         text: The model's raw reply.
         examples: The examples in the prompt with their distances, nearest first.
-        usage: Tokens summed over every request, or `None` if the model reports none.
+        usage: Tokens summed over every request, or `None` if the model reports none. With a
+            `base_url`, `ChatOpenAI` reports them in a stream only if it has `stream_usage=True`.
         used_follow_up: Whether a second request was made for the final answer.
         used_sub_answer: Whether `answer` is the last sub-answer, for want of a final one.
         agreement: With `samples` above 1, the share of samples that gave `answer`.

@@ -67,14 +67,17 @@ def create_icat_chain(
         retriever: Answer each sub-question from the documents that this finds for it.
         response_format: The answer's type, such as a Pydantic model, a TypedDict, an Enum or a
             Literal. The model is told the form, and the value is `result.structured_response`.
-        samples: Sample so many replies and return the commonest answer.
+            A model follows its examples most, so give them answers of the same type.
+        samples: Sample so many replies and return the commonest answer. The model needs a
+            temperature above 0.
         prompt: Your own template with `{question}`. It may place `examples`, `context`,
             `choices` and `format_instructions`. A few-shot template keeps its own examples, and
             `selector` is then not used.
         follow_up: Ask once more if a reply has no final answer, or one that fails the type or is
             none of the choices.
         sub_answer_fallback: Failing that, return the last sub-answer.
-        paper_sampling: Set the paper's temperature, penalties and token limit on the model.
+        paper_sampling: Set the paper's temperature, penalties and token limit on the model. A
+            reasoning model's thoughts count towards that limit.
         max_prompt_tokens: Drop the farthest examples until the prompt is within this.
         count_tokens: Counts a text's tokens for that limit. By default four bytes are a token.
         max_steps: With a retriever, the most sub-questions to look up.

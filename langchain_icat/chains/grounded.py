@@ -3,6 +3,7 @@
 There are two kinds of request. In the dialogue the model asks a sub-question and is told its
 answer. Examples are shown as the same dialogue, which even a small model then keeps to. Passages
 are quoted in a request of their own, so that nothing in them can pass for a turn of the dialogue.
+One that was written to mislead the model can still change its step's answer.
 """
 
 import re
