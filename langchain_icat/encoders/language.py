@@ -1,5 +1,6 @@
 """Tell whether a pool needs the multilingual encoder."""
 
+import random
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -9,6 +10,7 @@ from langchain_icat.encoders.transformer import DEFAULT_ENCODER
 
 # About where the other languages gain what English loses. English pools measure 1% or less.
 _FOREIGN_SHARE = 0.05
+_MOST_TEXTS = 2000
 _CHARACTERS_READ = 500
 _NOT_LATIN = re.compile(r"[^\W\d_\x00-\u036f\u1e00-\u1eff][^\s\x00-\u036f]+")
 _WORD = re.compile(r"(?<![^\s¿¡])(?:\w{1,2}['’])?([^\W\d_]+)(?=[,.;:?!]?(?:\s|$))")
@@ -17,8 +19,9 @@ _CODE = re.compile(r"[=_{}<>|\\]|\s--?\w|\w\(")
 
 def needs_multilingual(texts: Sequence[str]) -> bool:
     """Return whether enough texts are foreign. One alone decides only among five or fewer."""
-    least = max(_FOREIGN_SHARE * len(texts), 2 if len(texts) > 5 else 1)
-    return sum(map(is_foreign, texts)) >= least
+    sample = random.Random(0).sample(sorted(texts), min(len(texts), _MOST_TEXTS))
+    least = max(_FOREIGN_SHARE * len(sample), 2 if len(sample) > 5 else 1)
+    return sum(map(is_foreign, sample)) >= least
 
 
 def is_foreign(text: str) -> bool:

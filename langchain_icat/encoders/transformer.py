@@ -112,7 +112,7 @@ class TransformerEncoder:
             "encoder": self.name,
             "revision": self._checkpoint.revision,
             "layer": self._layer,
-            "window": self._checked_window(self._model()),
+            "window": self._checked_window(self.loaded_model()),
             "preprocessing": ", ".join(steps) or "none",
         }
 
@@ -141,7 +141,7 @@ class TransformerEncoder:
             raise TypeError("encode takes a list of texts. For one text, call encode([text])[0].")
         if not len(texts):
             return []
-        model = self._model()
+        model = self.loaded_model()
         if layers is None:
             own = self._layer_number(model, self._layer)
             layers = sorted({own // 3, 2 * own // 3, own})
@@ -197,7 +197,8 @@ class TransformerEncoder:
     def _checkpoint(self) -> Checkpoint:
         return find_checkpoint(self.name, self._revision)
 
-    def _model(self) -> "Model":
+    def loaded_model(self) -> "Model":
+        """Return the tokenizer and the network, which are loaded the first time."""
         from langchain_icat.encoders.model import load_model
 
         model = load_model(self._checkpoint, self.device)

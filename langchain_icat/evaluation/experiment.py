@@ -4,13 +4,15 @@ import os
 import random
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from langchain_icat.datasets import load_examples
 from langchain_icat.datasets.loading import Case, Source, load_cases
 from langchain_icat.datasets.rows import key_named
-from langchain_icat.encoders.transformer import TokenEncoder, TransformerEncoder
+from langchain_icat.encoders.language import needs_multilingual
+from langchain_icat.encoders.transformer import MULTILINGUAL_ENCODER, Encoder, TransformerEncoder
 from langchain_icat.evaluation.leaks import Row, asked, question_key, transfer_example
 from langchain_icat.examples.keys import checked_question
 from langchain_icat.examples.values import value_at
@@ -44,7 +46,7 @@ class Experiment:
         k: int = 6,
         split: str | None = None,
         columns: Mapping[str, str] | None = None,
-        encoders: Mapping[str, TokenEncoder] | None = None,
+        encoders: Mapping[str, Encoder] | None = None,
         demonstrations: Source | None = None,
         input_keys: Sequence[str] | None = None,
         output_keys: Sequence[str] | None = None,
@@ -87,12 +89,18 @@ class Experiment:
         is_bare = not is_usual and not any(case.example.reasoning for case in examples)
         self.is_plain = prompt == "plain" if prompt else is_bare
         self.instruction = instruction
-        self.encoders, self._default_encoder = encoders or {}, TransformerEncoder()
+        self.encoders = encoders or {}
+        self._texts = [[case.gold.question for case in each] for each in (examples, cases)]
         self.stores: dict[int, Any] = {}
 
-    def encoder(self, method: str) -> TokenEncoder:
+    def encoder(self, method: str) -> Encoder:
         """Return a method's own encoder, or the default."""
-        return self.encoders.get(method, self._default_encoder)
+        return self.encoders.get(method) or self._default_encoder
+
+    @cached_property
+    def _default_encoder(self) -> TransformerEncoder:
+        is_foreign = any(map(needs_multilingual, self._texts))
+        return TransformerEncoder(MULTILINGUAL_ENCODER) if is_foreign else TransformerEncoder()
 
 
 def shuffled(items: Sequence[Any], seed: int) -> list[Any]:

@@ -17,7 +17,7 @@ from langchain_icat import selectors
 from langchain_icat.chains.chain import create_icat_chain
 from langchain_icat.chains.prompt import Conversation, Template
 from langchain_icat.datasets.loading import Case, Source
-from langchain_icat.encoders.transformer import TokenEncoder
+from langchain_icat.encoders.transformer import Encoder
 from langchain_icat.evaluation import leaks
 from langchain_icat.evaluation.experiment import Experiment
 from langchain_icat.evaluation.journal import Journal
@@ -30,6 +30,7 @@ from langchain_icat.parsing import MissingAnswerError, RefusalError, TruncatedRe
 from langchain_icat.parsing.messages import EndingKind, find_ending, reply_text, visible_text
 from langchain_icat.parsing.output_parser import read_reply
 from langchain_icat.records import ICATResult, ScoredExample
+from langchain_icat.store.encoding import encoding_by
 
 _MAX_CLUSTERED = 1000
 _PASSAGES_A_STEP = 3
@@ -102,8 +103,10 @@ def _as_self_ask(reasoning: str) -> str:
 def _auto_cot(experiment: Experiment, name: str, journal: Journal) -> Selection:
     """The model's own reasoning on the central question of each k-means cluster."""
     cases = experiment.questions[-_MAX_CLUSTERED:]
-    encoded = experiment.encoder(name).encode([case.gold.question for case in cases])
-    vectors = np.array([np.mean(np.asarray(tokens), axis=0) for tokens in encoded])
+    encoded = encoding_by(experiment.encoder(name)).questions(
+        [case.gold.question for case in cases]
+    )
+    vectors = np.array([tokens[:, -1].mean(axis=0) for tokens in encoded])
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     count, rng = min(experiment.k, len(cases)), np.random.default_rng(experiment.seed)
     nearest = vq(kmeans(vectors, count, iter=5, rng=rng)[0], vectors)[0]
@@ -216,7 +219,7 @@ def method_app(experiment: Experiment, name: str, journal: Journal) -> Applicati
 
 
 def _retriever(
-    passages: Sequence[tuple[str, str]], encoder: TokenEncoder
+    passages: Sequence[tuple[str, str]], encoder: Encoder
 ) -> RunnableLambda[str, list[Document]]:
     """Return a retriever of a question's own passages, by the cosine of sentence vectors."""
     documents = [Document(text, metadata={"title": title}) for title, text in passages]

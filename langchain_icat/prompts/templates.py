@@ -1,7 +1,6 @@
 """Prompt templates under which the text of an example stays text."""
 
 import re
-from functools import partial
 from typing import Any, Self
 
 from langchain_core.example_selectors import BaseExampleSelector
@@ -13,8 +12,10 @@ from pydantic import BaseModel
 
 from langchain_icat.examples.rendering import example_turns
 from langchain_icat.parsing.output_parser import FORMAT_INSTRUCTIONS
-from langchain_icat.prompts.question import paragraphs, read_question
+from langchain_icat.prompts.question import Question, paragraphs, read_question
+from langchain_icat.records import ScoredExample
 from langchain_icat.selectors.any_selector import (
+    ascored_examples,
     check_selector,
     read_examples,
     scored_examples,
@@ -100,19 +101,29 @@ class _ChainPrompt(FewShotPromptTemplate):
     example_selector: BaseExampleSelector
 
     def format(self, **kwargs: Any) -> str:
+        selector, question = self.example_selector, self._question(kwargs)
+        return self._text(question, scored_examples(selector, question.for_selector(selector)))
+
+    async def aformat(self, **kwargs: Any) -> str:
         selector = self.example_selector
-        question = read_question(self._merge_partial_and_user_variables(**kwargs), selector)
+        question = await run_in_executor(None, self._question, kwargs)
+        nearest = await ascored_examples(selector, question.for_selector(selector))
+        return await run_in_executor(None, self._text, question, nearest)
+
+    def _question(self, given: dict[str, Any]) -> Question:
+        variables = self._merge_partial_and_user_variables(**given)
+        question = read_question(variables, self.example_selector)
         if question.attachments:
             raise ValueError(
                 "The question has an image or a file, which a text prompt cannot hold. "
                 "Use create_icat_chain with a chat model."
             )
-        nearest = [row for row, _ in scored_examples(selector, question.for_selector(selector))]
-        shown = ("\n".join(example_turns(e)) for e in reversed(read_examples(selector, nearest)))
-        return paragraphs(self.prefix, *shown, question.system, question.rendered) + "\n"
+        return question
 
-    async def aformat(self, **kwargs: Any) -> str:
-        return await run_in_executor(None, partial(self.format, **kwargs))
+    def _text(self, question: Question, nearest: list[ScoredExample]) -> str:
+        examples = read_examples(self.example_selector, [row for row, _ in nearest])
+        shown = ("\n".join(example_turns(example)) for example in reversed(examples))
+        return paragraphs(self.prefix, *shown, question.system, question.rendered) + "\n"
 
     def invoke(
         self, input: dict[str, Any], config: RunnableConfig | None = None, **kwargs: Any

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 from numbers import Real
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -314,6 +315,11 @@ class StoreSelector(BaseExampleSelector):
         """Load the encoder, the pool and its index now, so that no request waits for them."""
         question = self._read("Which examples are nearest to this question?")
         self.layout()
+        if isinstance(self.store.encoding, SentenceEncoding) and self._ranks:
+            if getattr(self, "shortlist", None) or not self._pool().entries:
+                return
+            # An example's vector serves, so that a start pays for none.
+            question = question.encoded(self.store.encoder, repeat(self._pool().vectors([0])[None]))
         selection = self._selection(question, Scope([], None), 1)
         # The tenants are read now too.
         selection.pool.matching(Scope([self.filter], self.tenant_key).condition)

@@ -12,12 +12,12 @@ import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import copy_context
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_icat.encoders.checkpoint import find_checkpoint, is_digest, local_folder
+from langchain_icat.encoders.checkpoint import is_digest, local_folder
 from langchain_icat.encoders.transformer import (
     PROBING,
     Encoder,
@@ -25,9 +25,6 @@ from langchain_icat.encoders.transformer import (
     TransformerEncoder,
     is_embeddings,
 )
-
-if TYPE_CHECKING:
-    from langchain_icat.encoders.model import Model
 
 FORMAT = 1
 Settings = Mapping[str, Any]
@@ -57,7 +54,7 @@ def new_settings(encoder: Encoder, input_keys: list[str] | None) -> dict[str, An
     if isinstance(encoder, TransformerEncoder):
         settings["probe"] = " ".join(f"{number:.6g}" for number in _probe(encoder))
     if type(encoder) is TransformerEncoder:
-        settings["weights"] = _model(encoder).content_digest
+        settings["weights"] = encoder.loaded_model().content_digest
     if is_embeddings(encoder):
         # Its description may fit other models too, so the store shares its cache with no other.
         settings["cache"] = secrets.token_hex(8)
@@ -180,7 +177,7 @@ def _differences(recorded: Settings, encoder: Encoder) -> list[str]:
         if "revision" not in names or _has_recorded_weights(recorded, encoder):
             names -= {"encoder", "revision"}
         # A layer can be counted from either end.
-        if abs(recorded["layer"] - given["layer"]) == _model(encoder).network.depth + 1:
+        if abs(recorded["layer"] - given["layer"]) == encoder.loaded_model().network.depth + 1:
             names.remove("layer")
         if not names and not _plain_steps(recorded) and not _probes_alike(recorded, encoder):
             return [f"a {type(encoder).__name__} whose vectors differ from this one's"]
@@ -190,15 +187,8 @@ def _differences(recorded: Settings, encoder: Encoder) -> list[str]:
 
 def _has_recorded_weights(recorded: Settings, encoder: TransformerEncoder) -> bool:
     # The probe tells what the digest leaves out: the settings of the model and of its tokenizer.
-    is_same = recorded.get("weights") == _model(encoder).content_digest
+    is_same = recorded.get("weights") == encoder.loaded_model().content_digest
     return is_same and _probes_alike(recorded, encoder)
-
-
-def _model(encoder: TransformerEncoder) -> "Model":
-    from langchain_icat.encoders.model import load_model
-
-    checkpoint = find_checkpoint(encoder.name, str(encoder.settings["revision"]))
-    return load_model(checkpoint, encoder.device)
 
 
 def _probes_alike(recorded: Settings, encoder: TokenEncoder) -> bool:

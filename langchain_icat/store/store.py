@@ -40,7 +40,6 @@ if TYPE_CHECKING:
 
 Learn = Callable[[Pool, TuningSettings], Tuning]
 _MOST_CANDIDATES = 5000
-_LANGUAGE_SAMPLE = 2000
 
 
 class ExampleStore:
@@ -321,9 +320,7 @@ class ExampleStore:
         self._follow_encoder()
         if self._may_change_encoder and any(is_foreign(entry.text) for entry in new):
             held = self._pool.entries if self._pool else self._stored_entries()
-            # Ids are digests, so the lowest are a fair sample.
-            sample = sorted({e.id: e.text for e in (*held, *new)}.items())[:_LANGUAGE_SAMPLE]
-            if needs_multilingual([text for _, text in sample]):
+            if needs_multilingual([*{entry.id: entry.text for entry in (*held, *new)}.values()]):
                 encoder = TransformerEncoder(MULTILINGUAL_ENCODER)
                 # A model that cannot be loaded must leave the store as it was.
                 encoder.encode(["hello"])

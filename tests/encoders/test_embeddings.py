@@ -88,6 +88,7 @@ def test_a_restart_embeds_nothing_and_no_key_is_saved(server, tmp_path):
     store = ChromaExampleStore(tmp_path, encoder=server.embeddings(api_key="another"))
     store.add_examples([*POOL, {**POOL[0], "user": "kim"}])
     TunedExampleSelector(store).tune()
+    TunedExampleSelector(store).warm_up()
     assert server.sent() == []
     assert TunedExampleSelector(store, shortlist=9).select_examples(ASKED)[0]["answer"] == "label1"
     assert not any(KEY.encode() in p.read_bytes() for p in tmp_path.rglob("*") if p.is_file())
@@ -170,9 +171,10 @@ async def test_every_async_host_awaits_the_embeddings(provider):
     chain = icat.create_icat_chain(model, selector)
     await chain.ainvoke("Why?")
     await chain.abatch(["Who?", "When?"])
+    await icat.create_few_shot_prompt(selector).ainvoke(ASKED)
     agent = create_agent(model, middleware=[icat.ICATMiddleware(selector)])
     await agent.ainvoke({"messages": [("user", "Why?")]})
-    assert embeddings.calls == ["await documents", *["await query"] * 5]
+    assert embeddings.calls == ["await documents", *["await query"] * 6]
 
 
 async def test_the_random_selector_embeds_nothing_and_ftd_refuses():

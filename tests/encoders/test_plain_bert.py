@@ -20,7 +20,7 @@ TEXTS = ["Why?", "How?", "Who is Émile 東東?", "a [SEP] b", "Who directed Ali
 
 def assert_as_transformers(name, texts):
     encoder = TransformerEncoder(name)
-    folder = encoder._model().checkpoint.folder
+    folder = encoder.loaded_model().checkpoint.folder
     tokenizer = AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
     model = AutoModel.from_pretrained(folder, dtype=torch.float32)
     layers = range(model.config.num_hidden_layers + 1)
@@ -29,7 +29,7 @@ def assert_as_transformers(name, texts):
             output = model(**tokenizer(text, return_tensors="pt"), output_hidden_states=True)
         expected = torch.stack(output.hidden_states, dim=2)[0, 1:-1]
         np.testing.assert_allclose(vectors, expected, atol=1e-4)
-    return encoder._model()
+    return encoder.loaded_model()
 
 
 def test_the_default_gives_each_text_of_a_batch_what_transformers_gives():
