@@ -244,7 +244,7 @@ class StoreSelector(BaseExampleSelector):
         encoder: Encoder | None = options.pop("encoder", None)
         if embeddings is not None:
             options = {**cls._langchain_defaults, **options}
-            input_keys = input_keys or drop_in.compared_keys(rows)
+            input_keys = input_keys or drop_in.compared_keys(rows, options.get("output_keys"))
         store = drop_in.take_store(options, encoder=encoder, input_keys=input_keys)
         selector = cls(store, **options)
         selector._joins_variables = embeddings is not None and not input_keys

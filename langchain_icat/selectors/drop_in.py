@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from langchain_icat.examples.keys import ALL_KEYS, input_keys_in, nested_inputs
+from langchain_icat.examples.keys import ALL_KEYS, input_keys_in, is_identifier, nested_inputs
+from langchain_icat.options import checked_keys
 from langchain_icat.store.store import ChromaExampleStore, ExampleStore
 
 
@@ -23,14 +24,19 @@ def merged(*given: Mapping[str, Any]) -> dict[str, Any]:
     return options
 
 
-def compared_keys(rows: Sequence[Mapping[str, Any]]) -> list[str] | None:
-    """Return `None` if each input is evident. Otherwise all is compared, as LangChain does."""
-    is_evident = all(nested_inputs(row) or input_keys_in(row) for row in rows)
-    return None if is_evident else list(ALL_KEYS)
+def compared_keys(rows: Sequence[Mapping[str, Any]], output_keys: Any) -> list[str] | None:
+    """Return `None` if each input is evident. Otherwise all but the named outputs is compared."""
+    if all(nested_inputs(row) or input_keys_in(row) for row in rows):
+        return None
+    if outputs := checked_keys(output_keys, "output_keys"):
+        return [key for key in rows[0] if key not in outputs and not is_identifier(key)]
+    return list(ALL_KEYS)
 
 
 def take_store(options: dict[str, Any], **settings: Any) -> ExampleStore:
     """Return the store that the arguments of LangChain's `Chroma` ask for, and remove them."""
+    if options.get("collection_metadata") == {"hnsw:space": "cosine"}:
+        del options["collection_metadata"]
     path = options.pop("persist_directory", None)
     is_chroma = type(options.get("client")).__module__.startswith("chromadb")
     client = options.pop("client", None) if is_chroma or not options.get("client") else None

@@ -31,6 +31,7 @@ BY_NAME = {"embeddings": EMBEDDINGS, "vectorstore_cls": Store, "input_keys": ["i
         (SIMILAR, (), BY_NAME),
         (SIMILAR, (EMBEDDINGS, Store, 2, ["input"]), {"example_keys": ["output"]}),
         (SIMILAR, (EMBEDDINGS, Store, 7, ["input"]), {"vectorstore_kwargs": None}),
+        (SIMILAR, (), {**BY_NAME, "collection_metadata": {"hnsw:space": "cosine"}}),
         (VARIED, (), BY_NAME),
         (VARIED, (), {**BY_NAME, "k": 3, "fetch_k": 4}),
         (VARIED, (EMBEDDINGS, Store, 5, ["input"], 8, ["input"], {}), {}),
@@ -52,6 +53,11 @@ def test_a_pool_with_no_evident_input_is_compared_as_langchain_compares_it(kind,
     for selector in selectors:
         selector.add_example({"word": "up", "antonym": "down"})
     assert selectors[0].select_examples(variables) == selectors[1].select_examples(variables)
+
+
+def test_a_named_output_is_not_compared():
+    selector = TunedExampleSelector.from_examples(ANTONYMS, EMBEDDINGS, output_keys=["antonym"])
+    assert selector.predict({"word": "word 3"}).output == "opposite 3"
 
 
 @pytest.mark.parametrize("variables", [{"adjective": "word 7"}, {"b": "7", "a": "word"}])
