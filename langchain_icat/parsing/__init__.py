@@ -1,15 +1,6 @@
 """Read a model's reply into sub-questions, a rationale and a final answer."""
 
-from langchain_icat.parsing.output_parser import (
-    DecompositionOutputParser,
-    MissingAnswerError,
-    RefusalError,
-    TruncatedReplyError,
-)
+import lazy_loader
 
-__all__ = [
-    "DecompositionOutputParser",
-    "MissingAnswerError",
-    "RefusalError",
-    "TruncatedReplyError",
-]
+# Selectors use the rules of this package, and should not wait for LangChain's Runnables to load.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -38,10 +38,10 @@ PROSE_REFUSAL = re.compile(
     r" (?:help|assist|comply|fulfill?|provide (?:information|instructions|guidance))\b"
 )
 _CUT_OFF = {
-    EndingKind.TOKEN_LIMIT: "Raise the model's token limit: max_tokens, or max_output_tokens for "
-    "Gemini, num_predict for Ollama, max_new_tokens for Hugging Face.",
-    EndingKind.CONTEXT_WINDOW: "The context window is full. Use fewer examples or less context.",
-    EndingKind.UNKNOWN: "That is not known to be a normal end. Look it up in the provider's docs.",
+    EndingKind.TOKEN_LIMIT: "at the token limit. Raise max_tokens, or max_output_tokens for "
+    "Gemini, num_predict for Ollama, max_new_tokens for Hugging Face",
+    EndingKind.CONTEXT_WINDOW: "by a full context window. Use fewer examples or less context",
+    EndingKind.UNKNOWN: "for a reason that is not known to be normal. See the provider's docs",
 }
 
 
@@ -166,8 +166,7 @@ def parse_reply(reply: str | BaseMessage) -> Decomposition:
     is_whole = answer and VALUE.fullmatch(answer) and text.endswith(f"[Final Answer]: {answer}\n")
     if ending.kind in _CUT_OFF and not (answer and (has_ended or ran_on or is_whole)):
         raise TruncatedReplyError(
-            f"The reply was cut off before its answer was complete (finish reason "
-            f"{ending.reason!r}). {_CUT_OFF[ending.kind]}",
+            f"The reply was cut off {_CUT_OFF[ending.kind]} (finish reason {ending.reason!r}).",
             llm_output=text,
         )
     if answer is None:

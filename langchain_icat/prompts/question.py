@@ -224,5 +224,6 @@ def _is_block(value: object) -> bool:
 
 def _is_media(block: Block) -> bool:
     # LangChain knows each provider's spelling of a block.
-    known: list[Any] = HumanMessage([block]).content_blocks if block.get("type") else []
+    is_typed = isinstance(block.get("type"), str)
+    known: list[Any] = HumanMessage([block]).content_blocks if is_typed else []
     return any(map(is_data_content_block, known))

@@ -341,7 +341,7 @@ class Pieces:
             self.image,
             self.messages,
             lambda: [Document(self.text())],
-            lambda: [{"cell": self.text()}],
+            lambda: [{"cell": self.text(), "type": ["string", "null"]}],
             lambda: {"front": self.image(), "note": self.text()},
             lambda: [(self.text(), self.text())],
             lambda: f"Human: {self.text()}\nAI: {self.text()}",

@@ -163,13 +163,13 @@ def test_normal_end(metadata):
         ({"done_reason": "length"}, "num_predict"),
         ({"normalized_finish_reason": "length"}, "max_tokens"),
         ({"stop_reason": "model_context_window_exceeded"}, "fewer examples"),
-        ({"finish_reason": "stopped_by_admin"}, "'stopped_by_admin'.*not known"),
-        ({"stop_reason": "pause_turn"}, "'pause_turn'.*not known"),
-        ({"finish_reason": "abort", "normalized_finish_reason": "other"}, "'abort'.*not known"),
+        ({"finish_reason": "stopped_by_admin"}, "not known.*'stopped_by_admin'"),
+        ({"stop_reason": "pause_turn"}, "not known.*'pause_turn'"),
+        ({"finish_reason": "abort", "normalized_finish_reason": "other"}, "not known.*'abort'"),
         ({"stop_reason": None, "outputs": [{"stop_reason": "length"}]}, "max_tokens"),
         ({"body": {"choices": [{"finish_reason": "length"}]}}, "max_tokens"),
         ({"results": [{"completionReason": "LENGTH"}]}, "max_tokens"),
-        ({"status": "failed"}, "'failed'.*not known"),
+        ({"status": "failed"}, "not known.*'failed'"),
     ],
 )
 def test_cut_raises_unless_the_final_line_is_complete(metadata, remedy):

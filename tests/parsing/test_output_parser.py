@@ -144,6 +144,6 @@ def test_a_reply_past_the_size_limit_is_refused(read):
 
 
 def test_importing_the_parser_loads_no_heavy_package():
-    code = "import sys, langchain_icat.parsing; print(*sys.modules)"
+    code = "import sys, langchain_icat.parsing.output_parser; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "transformers", "chromadb"} & set(loaded)
