@@ -70,6 +70,7 @@ def _explained(error: Exception) -> str:
         pool_commands.datasets,
         pool_commands.rank,
         pool_commands.tune,
+        pool_commands.audit,
         model_commands.evaluate,
         model_commands.bootstrap,
     ],

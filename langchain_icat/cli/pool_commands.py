@@ -1,5 +1,6 @@
 """The commands that look after a pool, and call no model."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -7,6 +8,10 @@ import click
 import langchain_icat as icat
 from langchain_icat.cli import flags
 from langchain_icat.cli.terminal import examples_as_json, examples_as_text, report, table, tell
+
+# Named as an id is, so that it is never taken for an input or an output.
+_PLACE = "icat_row_id"
+_CELL = 2000
 
 
 @click.command()
@@ -134,13 +139,64 @@ def rank(questions: str, candidates: tuple[str, ...], as_json: bool, **reading: 
 @flags.seed
 @flags.as_json
 def tune(seed: int | None, as_json: bool, **pool: Any) -> None:
-    """Learn from a pool, and print how tuned selection compares with FTD, KNN and BM25.
+    """Learn from a pool, and print how tuned selection compares with KNN.
 
     FILE_OR_STORE is a file, a data set's name, a store's folder or a Chroma server's address.
     A store keeps the tuning. No model is called.
     """
     tuning = _tuned_selector(seed=seed, **pool).tune()
     report(as_json, tuning.as_dict(), str(tuning))
+
+
+@click.command()
+@click.argument("source", metavar="FILE_OR_STORE")
+@flags.collection
+@flags.reading
+@flags.input_keys
+@flags.output_keys
+@click.option("--questions", metavar="FILE", help="Real questions, to find those not covered.")
+@click.option("--out", type=Path, help="The sheet to write. By default NAME-audit.csv, here.")
+@flags.as_json
+def audit(questions: str | None, out: Path | None, as_json: bool, **pool: Any) -> None:
+    """Print what is wrong in a pool, and write a sheet that names the rows concerned.
+
+    It finds likely wrong outputs, conflicts, duplicates, and labels that are confused or thin.
+    FILE_OR_STORE is as for tune, and is left as it is. No model is called.
+    """
+    from langchain_icat.datasets.export import format_of, write_sheet
+    from langchain_icat.datasets.loading import load_cases
+    from langchain_icat.examples.values import json_text
+    from langchain_icat.store.connection import is_address
+
+    name = pool["collection"] if is_address(pool["source"]) else Path(pool["source"]).resolve().stem
+    format_of(out := (out or Path(f"{name}-audit.csv")).expanduser())
+    if out.resolve() in [
+        Path(each).expanduser().resolve() for each in (pool["source"], questions or "")
+    ]:
+        raise click.UsageError(f"--out {out} would overwrite what is read. Name another file.")
+    asked = [case.example.input for case in load_cases(questions)] if questions else []
+    selector = _tuned_selector(seed=None, **pool)
+    findings, layout, sheet = selector.audit(asked), selector.layout(), []
+    for number, finding in enumerate(findings, start=1):
+        entries = {entry.id: entry for entry in selector.store.entries(finding.ids)}
+        examples = ((entries[each], entries[each].read(layout)) for each in finding.ids)
+        lines = [(e.row().get(_PLACE, e.id), e.text, example.output) for e, example in examples]
+        lines += [("", question, "") for question in finding.questions]
+        told = {"suggestion": json_text(finding.suggestion), "message": finding.message}
+        sheet += [
+            {
+                "finding": number,
+                "kind": finding.kind,
+                "row": row,
+                "input": text[:_CELL],
+                "output": output[:_CELL],
+                **told,
+            }
+            for row, text, output in lines
+        ]
+    write_sheet(sheet or [{"message": str(findings)}], out)
+    report(as_json, sheet, str(findings))
+    tell(f"The findings are in {out}, with their rows.")
 
 
 def _tuned_selector(
@@ -151,15 +207,19 @@ def _tuned_selector(
     seed: int | None,
     **reading: Any,
 ) -> "icat.TunedExampleSelector":
-    """Return a selector over FILE_OR_STORE."""
+    """Return a selector over FILE_OR_STORE. A file's examples are told where they stand in it."""
+    from langchain_icat.datasets.loading import load_cases
     from langchain_icat.store.connection import collection_names, is_address
+    from langchain_icat.store.store import ExampleStore
 
-    if not is_address(source) and not collection_names(source):
-        examples = flags.read_examples([source], **reading)
-        inputs, outputs = (flags.keys_named(keys, examples) for keys in (input_keys, output_keys))
-        return icat.TunedExampleSelector.from_examples(
-            examples, input_keys=inputs, output_keys=outputs, seed=seed
-        )
-    store = flags.open_store(source, collection, input_keys=input_keys, **reading)
+    store: ExampleStore
+    if is_address(source) or collection_names(source):
+        store = flags.open_store(source, collection, input_keys=input_keys, **reading)
+    else:
+        cases = load_cases(source, input_keys=input_keys, as_pool=True, **reading)
+        examples = [{**case.row, _PLACE: case.place} for case in cases]
+        flags.credit(str(example.get("source")) for example in examples)
+        store = ExampleStore(input_keys=flags.keys_named(input_keys, examples))
+        store.add_examples(examples)
     outputs = flags.keys_named(output_keys, store.get_examples() if output_keys else [])
     return icat.TunedExampleSelector(store, output_keys=outputs, seed=seed)

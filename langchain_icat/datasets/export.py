@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -37,9 +38,7 @@ def write_examples(examples: Iterable[Any], path: str | os.PathLike[str]) -> Non
             JSON and JSON Lines hold any example.
     """
     path = user_path(path)
-    suffix = path.suffix.lower()
-    if suffix not in WRITERS:
-        raise DataError(f"{path}: cannot tell the format. End the name in {', '.join(WRITERS)}.")
+    suffix = format_of(path)
     plain = [json_row(row).values for row in given_rows(examples)]
     if not plain:
         raise DataError(f"{path}: there are no examples to write.")
@@ -51,14 +50,30 @@ def write_examples(examples: Iterable[Any], path: str | os.PathLike[str]) -> Non
         raise DataError(
             f"{path}: a {suffix} file cannot hold these examples ({error}). Write .jsonl instead."
         ) from None
-    try:
-        replace_file(path.resolve(), content)
-    except OSError as error:
-        raise DataError(f"{path}: cannot write the file ({error.strerror or error}).") from error
+    _replace(path, content)
     try:
         _check_same(plain, [json_example(example) for example in load_examples(plain)])
     except ValueError as error:
         warnings.warn(f"{path} was written, but will not load unchanged: {error}", stacklevel=2)
+
+
+def write_sheet(rows: Examples, path: Path) -> None:
+    """Write rows of JSON values for a person to read, in the format that the suffix names."""
+    _replace(path, WRITERS[format_of(path)](rows))
+
+
+def format_of(path: Path) -> str:
+    """Return a file's suffix, if it names a format that can be written."""
+    if (suffix := path.suffix.lower()) not in WRITERS:
+        raise DataError(f"{path}: cannot tell the format. End the name in {', '.join(WRITERS)}.")
+    return suffix
+
+
+def _replace(path: Path, content: bytes) -> None:
+    try:
+        replace_file(path.resolve(), content)
+    except OSError as error:
+        raise DataError(f"{path}: cannot write the file ({error.strerror or error}).") from error
 
 
 def _check_same(examples: Examples, read: Examples) -> None:
