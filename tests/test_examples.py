@@ -126,3 +126,10 @@ def test_swap_providers(run, provider):
     ]
     assert run("swap_providers", *names) == [f"{name}: South Shields (2 steps)" for name in names]
     assert len(provider.requests) == len(names)
+
+
+def test_answer_or_ask(run, provider):
+    provider.replies = ["[Final Answer]: refund"]
+    routes = [line.partition(" -> ")[2] for line in run("answer_or_ask")]
+    assert routes == ["login, from the pool", "refund, from the model", "hand on to a person"]
+    assert len(provider.requests) == 1

@@ -24,8 +24,8 @@ class Prediction:
     Attributes:
         output: The likeliest output, as the pool holds it, or `None` where the pool cannot say.
         confidence: The chance that it is right, if the question is of a kind that the pool has.
-        familiarity: From 0 to 1, how like the pool's inputs the question is. Under about 0.4 it
-            is usually of another kind.
+        familiarity: From 0 to 1, how like the pool's inputs the question is. Messages of
+            another kind mostly fall under 0.4, and so do some of its own kind in a small pool.
         alternatives: Up to ten outputs with their chances, likeliest first. `output` is the first.
     """
 

@@ -148,7 +148,7 @@ class TunedExampleSelector(StoreSelector):
         if not selection.allowed.any():
             return Prediction()
         asked = self.layout().read(given) if isinstance(given, Mapping) else Example(question.text)
-        return predict(selection, self._scores(selection), self._sample(), asked)
+        return predict(selection, self._scores(selection, by_label=True), self._sample(), asked)
 
     def _prepare(self) -> None:
         self.tune()
@@ -200,18 +200,17 @@ class TunedExampleSelector(StoreSelector):
         the_very_question = selection.pool.asking(selection.reading.text)[::-1]
         selection.take_by_cosine(chain(the_very_question, scores.seats(selection.allowed)))
 
-    def _scores(self, selection: Selection) -> Scores:
+    def _scores(self, selection: Selection, *, by_label: bool = False) -> Scores:
         pool, tuning = selection.pool, self._tuning(cached=True)
         self._warn_once()
 
         def placed() -> tuple[Positions, Positions]:
             rows = tuning.rows_of([entry.id for entry in pool.entries])
-            return rows, np.append(tuning.places, BY_COSINE)[rows]
+            return rows, np.append(tuning.labels if by_label else tuning.places, BY_COSINE)[rows]
 
-        rows, places = pool.derived(tuning, placed)
-        return Scores(
-            tuning, _predicted(tuning, selection.reading), rows, places, selection.cosines
-        )
+        rows, places = pool.derived((tuning, by_label), placed)
+        predicted = _predicted(tuning, selection.reading)
+        return Scores(tuning, predicted, rows, places, selection.cosines)
 
     def _warn_once(self) -> None:
         saved, problem = self.store.saved_tuning(cached=True), ""

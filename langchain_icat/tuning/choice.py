@@ -17,10 +17,10 @@ from langchain_icat.tuning.model import BY_COSINE, BY_FORM, Tuning
 
 _CROWDING = 4.0
 _FORM_TEMPERATURE = 0.14
-_COSINE_WEIGHT = 0.17
+_COSINE_WEIGHT = 0.13
 _FORM_CANDIDATES = 100
 _NEIGHBOURS = 40
-_AGREEMENT = 0.3
+_AGREEMENT = 0.2
 _MOST_OUTPUTS = 24
 # The part of familiarity that is the best label's score. The rest is the nearest closeness.
 _SCORE_SHARE = 0.6

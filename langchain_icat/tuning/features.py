@@ -35,11 +35,11 @@ class View(NamedTuple):
 
 
 def input_views(label_share: float) -> list[View]:
-    """Return the views of `input_terms`. Rare words tell of a topic, common ones of a form."""
+    """Return the views of `input_terms`. Rare terms tell of a label, but no more of a form."""
     form_share = 1 - label_share
     return [
-        View(1 - label_share / 2, label_share - 0.5 * form_share),
-        View(form_share / 2, -0.5),
+        View(0.5 + 0.8 * form_share, label_share),
+        View(form_share / 2, 0),
         View(label_share, 1),
     ]
 
@@ -56,7 +56,8 @@ def input_terms(text: str, *, spelling: bool) -> Terms:
     return _joined(views)
 
 
-FORM_VIEWS = [View(weight, -0.5) for weight in (0.7, 1, 0.5, 0.8, 0.4, 0.15)]
+# Common terms weigh a little more than rare ones, which tell of a topic and not of a form.
+FORM_VIEWS = [View(weight, -0.25) for weight in (0.8, 1, 0.5, 0.7, 0.7, 0.15)]
 
 
 def form_terms(text: str, output: str) -> Terms:

@@ -20,6 +20,8 @@ _MOST_HELD_OUT = 500
 _MOST_RARE_HELD_OUT = 100
 _RARE_USES = 5
 _SEATS = 6
+# For the report, one form in so many is right even if none is the same.
+_MOST_ALIKE_OF = 300
 # The share of the way from chance to perfect that labels must be predicted, or they are noise.
 _LEAST_SKILL = 0.15
 # In cosine of forms. The answers of an FAQ gain up to 0.02, and queries and plans over 0.06.
@@ -28,8 +30,10 @@ _UNFAMILIAR_SHARE = 0.25
 # How far an example's form leans to what its input predicts, which evens out its accidents.
 _LEANING = 0.4
 # The share of labels that are taken to be wrong, so that those do not flatten all chances.
-_SLIPS = 0.01
+_SLIPS = 0.02
 _PRIOR = 4.0
+_TUNED = "The tuning selects. It finds rare labels and later examples as KNN does."
+_BY_FORM = "An example counts as right if its output has the same form, or the nearest in the pool."
 
 
 def learn(
@@ -48,6 +52,7 @@ def learn(
         UNTUNED,
         report=replace(UNTUNED.report, reason=reason, examples=len(ids), pool=digest),
         ids=np.array(ids, dtype=np.bytes_),
+        labels=np.full(len(ids), BY_COSINE),
         places=np.full(len(ids), BY_COSINE),
         forms=np.zeros((len(ids), 0), dtype=np.float32),
     )
@@ -60,14 +65,14 @@ def learn(
         pool.inputs(anchors, moments(anchors) if forms.size else None),
         np.hstack([forms[anchors], is_label], dtype=np.float32),
         pool.groups,
-        label_share=1 - float(pool.has_form[anchors].mean()),
-        spread=pool.spread,
+        pool.label_share,
+        pool.spread,
     )
     axes, trial = forms.shape[1], _Trial(pool, left_out)
     tuning = replace(by_knn, places=labels, forms=forms, label_norms=relative(norms[axes:]))
     tuning = replace(tuning, calibration=trial.calibration(tuning), regression=regression)
-    tuning = replace(tuning, places=trial.useful_places(tuning))
-    tuning = trial.with_report(tuning)
+    labels = trial.useful_labels(tuning)
+    tuning = trial.with_report(trial.with_forms(replace(tuning, labels=labels, places=labels)))
     if tuning.report.winner == "knn":
         tuning = replace(by_knn, report=tuning.report, calibration=tuning.calibration)
     # After the trial, since a held-out example has had a part in its neighbours' predictions.
@@ -104,8 +109,9 @@ def calibrated(
         score, near = usual.score_weight, usual.closeness_weight * 2**nearer
         return score * 2**sharper, near * 2**sharper
 
-    steps = np.linspace(-2.5, 1.5, 21).tolist()
-    best = min(product(steps, (-1, -0.5, 0, 0.5, 1)), key=lambda s: cost(*weights(*s), *s))
+    steps = np.linspace(-2.5, 1.5, 41).tolist()
+    _, nearer = min(product(steps[::4], steps[15:36:5]), key=lambda s: cost(*weights(*s), *s))
+    best = min(product(steps, [nearer]), key=lambda s: cost(*weights(*s), *s))
     alone = min(steps, key=lambda step: cost(0, usual.knn_weight * 2**step, step))
     return Calibration(usual.spread, *weights(*best), usual.knn_weight * 2**alone, usual.unfamiliar)
 
@@ -122,9 +128,9 @@ class _HeldOut(NamedTuple):
         rows = np.arange(len(self.cosines))
         return Scores(tuning, self.predicted, rows, tuning.places, self.cosines)
 
-    def by_tuning(self, tuning: Tuning) -> list[int]:
+    def by_tuning(self, tuning: Tuning, seats: int = _SEATS) -> list[int]:
         allowed, chosen = self.allowed.copy(), []
-        for position in islice(self.scores(tuning).seats(allowed), _SEATS):
+        for position in islice(self.scores(tuning).seats(allowed), seats):
             allowed[position] = False
             chosen.append(position)
         return chosen
@@ -169,31 +175,42 @@ class _Trial:
         closeness = np.array([each.scores(tuning).label_closeness(each.allowed) for each in asked])
         return calibrated(usual, scores, closeness, tuning.places[[e.position for e in asked]])
 
-    def useful_places(self, tuning: Tuning) -> Positions:
-        """Place examples by their label or else by their form, where each is worth it."""
-        pool, places = self._pool, np.full_like(tuning.places, BY_COSINE)
-        has_form = pool.has_form
-        if self._predicts_labels(tuning):
-            has_form = has_form & (pool.label_uses == 0)
-            # One input with two labels may be a correction, or two tenants' differing views.
-            outputs = Counter(text for text, _ in {(c.text, c.output) for c in pool.cases})
-            places = np.where([outputs[c.text] > 1 for c in pool.cases], places, tuning.places)
-        with_forms = np.where(has_form, BY_FORM, places)
-        return with_forms if self._predicts_forms(replace(tuning, places=with_forms)) else places
-
-    def _predicts_labels(self, tuning: Tuning) -> bool:
+    def useful_labels(self, tuning: Tuning) -> Positions:
+        """Return the examples' labels, or none unless the inputs tell them as well as KNN does."""
         asked = [each for each in self._all if tuning.places[each.position] >= 0]
         if len(asked) < FEWEST_ANCHORS or len(tuning.label_norms) < 2:
-            return False
+            return tuning.labels
         right = tuning.places[[each.position for each in asked]]
         tuned = right == [each.scores(tuning).label_logits(each.allowed).argmax() for each in asked]
         knn = right == [
             each.scores(tuning).label_closeness(each.allowed).argmax() for each in asked
         ]
         chance = np.square(np.bincount(right) / len(right)).sum()
-        # By more than one standard error of the difference.
-        is_behind = tuned.sum() < knn.sum() - np.sqrt((tuned != knn).sum())
-        return bool(tuned.mean() - chance >= _LEAST_SKILL * (1 - chance) and not is_behind)
+        if tuned.mean() - chance < _LEAST_SKILL * (1 - chance) or _leads(knn, tuned, errors=1):
+            return tuning.labels
+        # One input with two labels may be a correction, or two tenants' differing views.
+        cases = self._pool.cases
+        outputs = Counter(text for text, _ in {(case.text, case.output) for case in cases})
+        return np.where([outputs[case.text] > 1 for case in cases], BY_COSINE, tuning.places)
+
+    def with_forms(self, tuning: Tuning) -> Tuning:
+        """Return the tuning with examples placed by their forms, where that is worth it."""
+        pool = self._pool
+        has_label = (pool.label_uses > 0) & (tuning.labels.max() >= 0)
+        by_label, by_form = (
+            replace(tuning, places=np.where(is_form, BY_FORM, tuning.places))
+            for is_form in (pool.has_form & ~has_label, pool.has_form)
+        )
+        # Labels that are made of parts, such as a tool and its arguments, teach each other.
+        if tuning.forms.size and (
+            both := [e for e in self._all if (pool.has_form & has_label)[e.position]]
+        ):
+            right = pool.outputs[[each.position for each in both]]
+            firsts = ([each.by_tuning(one, 1)[0] for each in both] for one in (by_form, by_label))
+            form_hits, label_hits = (pool.outputs[first] == right for first in firsts)
+            if _leads(form_hits, label_hits, errors=2):
+                return by_form
+        return by_label if self._predicts_forms(by_label) else tuning
 
     def _predicts_forms(self, tuning: Tuning) -> bool:
         forms = tuning.forms
@@ -208,12 +225,11 @@ class _Trial:
     def with_report(self, tuning: Tuning) -> Tuning:
         """Return the tuning with a report of how it and KNN do."""
         is_used = (tuning.places != BY_COSINE).any()
+        reason = _TUNED if is_used else "The outputs taught nothing that beats KNN, so KNN selects."
         report = replace(
             tuning.report,
             winner="tuned" if is_used else "knn",
-            reason="The tuning selects. Rare labels and later examples are found as by KNN."
-            if is_used
-            else "The outputs taught nothing that beats KNN, so KNN selects.",
+            reason=f"{_BY_FORM}\n{reason}" if self._is_judged_by_form(tuning).any() else reason,
             scores=self._scores(tuning, self._all),
             rare_scores=self._scores(tuning, self._rare) if self._rare else {},
             held_out=len(self._all),
@@ -230,13 +246,23 @@ class _Trial:
         tuned, knn = (100 * np.mean(marks, axis=0)).round(1).tolist()
         return {"tuned": Score(*tuned), "knn": Score(*knn)}
 
+    def _is_judged_by_form(self, tuning: Tuning) -> Mask:
+        """Where labels have forms, only the very label is right, and for one seen once none is."""
+        is_by_form = tuning.places == BY_FORM
+        return np.asarray(is_by_form & ~(is_by_form & (tuning.labels >= 0)).any())
+
     def _right_for(self, asked: _HeldOut, tuning: Tuning) -> Mask:
-        """Mark the examples with the same output or, by form, the same or the 1% most alike."""
-        if tuning.places[asked.position] != BY_FORM:
+        """Mark the examples with the same output or, by form, the same or the most alike."""
+        if not self._is_judged_by_form(tuning)[asked.position]:
             return np.asarray(self._pool.outputs == self._pool.outputs[asked.position])
         likeness = tuning.forms @ tuning.forms[asked.position]
-        most_alike = highest(likeness, asked.allowed, 1 + len(likeness) // 100)
+        most_alike = highest(likeness, asked.allowed, 1 + len(likeness) // _MOST_ALIKE_OF)
         return np.asarray(likeness >= likeness[most_alike].min(initial=0.95))
+
+
+def _leads(hits: Mask, others: Mask, errors: float) -> bool:
+    """Return whether one way is right more often than another, by so many standard errors."""
+    return bool(hits.sum() - others.sum() > errors * np.sqrt((hits != others).sum()))
 
 
 def _copies(pool: Sample) -> set[int]:

@@ -35,8 +35,8 @@ class Calibration(NamedTuple):
     """
 
     spread: float = 0.75
-    score_weight: float = 9.0
-    closeness_weight: float = 5.4
+    score_weight: float = 10.0
+    closeness_weight: float = 6.0
     knn_weight: float = 18.0
     unfamiliar: float = 0.0
 
@@ -51,7 +51,8 @@ class Tuning:
 
     Attributes:
         ids: The ids of the pool, in order.
-        places: Each example's label, or `BY_FORM`, or `BY_COSINE` if nothing is known of it.
+        labels: Each example's label, or `BY_COSINE` if it has none that was learned.
+        places: What each is selected by: that, or `BY_FORM` where forms serve better.
         forms: Shape (examples, f): the form of each output, at unit length.
         regression: Predicts f numbers of a form, and then a score for each label.
         label_norms: What each label's score is divided by, so that rare labels have a chance.
@@ -59,6 +60,7 @@ class Tuning:
 
     report: TuningReport
     ids: NDArray[np.bytes_]
+    labels: Positions
     places: Positions
     forms: Floats
     label_norms: Floats
@@ -93,14 +95,15 @@ class Tuning:
         stored = np.load(io.BytesIO(body), allow_pickle=False).items()
         arrays = {k: a.astype(np.float32) if a.dtype == np.float16 else a for k, a in stored}
         report, calibration, rate = json.loads(arrays.pop("fields").item())
-        own = [arrays.pop(name) for name in ("ids", "places", "forms", "label_norms")]
+        own = {
+            name: arrays.pop(name) for name in ("ids", "labels", "places", "forms", "label_norms")
+        }
         regression = None
         if arrays:
             words = [arrays.pop(name) for name in ("terms", "term_weights", "view_weights")]
             regression = Regression(Vocabulary(*words), rate=rate, **arrays)
-        ids, places, forms, norms = own
-        report = TuningReport.from_dict(report)
-        return cls(report, ids, places, forms, norms, Calibration(*calibration), regression)
+        report, calibration = TuningReport.from_dict(report), Calibration(*calibration)
+        return cls(report, calibration=calibration, regression=regression, **own)
 
 
 UNTUNED = Tuning(
@@ -112,6 +115,7 @@ UNTUNED = Tuning(
         {},
     ),
     ids=np.zeros(0, dtype=np.bytes_),
+    labels=np.zeros(0, dtype=np.intp),
     places=np.zeros(0, dtype=np.intp),
     forms=np.zeros((0, 0), dtype=np.float32),
     label_norms=np.zeros(0, dtype=np.float32),

@@ -22,7 +22,7 @@ from langchain_icat.tuning.features import (
     unit,
 )
 
-_RIDGE = 0.35
+_RIDGE = 0.55
 _CONSTANT = 0.3
 _GAUSSIAN_WEIGHT = 5.0
 _GAUSSIAN_RATE = 2.5

@@ -29,7 +29,7 @@ from langchain_icat.tuning.regression import Inputs, as_matrix
 MOST_ANCHORS = 4000
 FEWEST_ANCHORS = 10
 _MOST_LABELS = 500
-_FORM_AXES = 96
+_FORM_AXES = 128
 _NAME = re.compile(r"[\w.:/&'+-]+(?: [\w.:/&'+-]+){0,3}")
 # Inputs this close are one example written twice. So are less close ones with one long output.
 _COPY = 0.95
@@ -113,9 +113,19 @@ class Sample:
 
     @cached_property
     def has_form(self) -> Mask:
-        """Which examples have more to learn from than a label."""
-        pairs = zip(self.cases, self.label_uses, strict=True)
-        return np.array([bool(case.reasoning or (case.output and not n)) for case, n in pairs])
+        """Which examples have more to learn from than a label's name."""
+        is_named = (self.label_uses > 0) & [bool(_NAME.fullmatch(c.output)) for c in self.cases]
+        return np.array(
+            [
+                bool(c.reasoning or (c.output and not n))
+                for c, n in zip(self.cases, is_named, strict=True)
+            ]
+        )
+
+    @property
+    def label_share(self) -> float:
+        """The share of the anchors that have a label. One that has a form too counts half."""
+        return float(((self.label_uses > 0) / (1 + self.has_form))[self.anchors].mean())
 
     @cached_property
     def spread(self) -> float:

@@ -16,7 +16,7 @@ from tests.stand_ins.scripted import QUESTION
 
 NAMES = ["FTD", "KNN", "MMR", "Random", "Static", "Tuned"]
 ASKED = {"question": QUESTION}
-pytestmark = pytest.mark.filterwarnings("ignore:.*FTD selects")
+pytestmark = pytest.mark.filterwarnings("ignore:.*KNN selects")
 
 
 @pytest.fixture(params=NAMES)
@@ -43,7 +43,10 @@ async def test_selects_k_distinct_examples_the_same_each_time(kind, store, start
 
 
 def test_the_order_of_adding_does_not_matter(kind):
-    tied = [{"question": f"Why {n % 2}?", "answer": str(n)} for n in range(12)]
+    tied = [
+        {"question": f"Why {word}?", "answer": str(n % 2)}
+        for n, word in enumerate(QUESTION.split())
+    ]
     forward, backward = (kind.from_examples(pool, k=4) for pool in (tied, tied[::-1]))
     assert forward.select_examples(ASKED) == backward.select_examples(ASKED)
 

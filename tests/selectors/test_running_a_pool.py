@@ -27,8 +27,8 @@ from tests.stand_ins.scripted import scripted
 from tests.store.support import WordEncoder, requests
 
 POOL = [
-    {"question": e["question"], "answer": f"{e['answer']} of-{tenant}", "tenant": tenant}
-    for e, tenant in zip(requests(120), "abc" * 40, strict=True)
+    {"question": e["question"], "answer": f"{e['answer']} of-{team}", "team": team}
+    for e, team in zip(requests(120), "abc" * 40, strict=True)
 ]
 ASKED = {"question": "waa wba count wca"}
 MEASURING = [TunedExampleSelector, FTDExampleSelector, KNNExampleSelector, MMRExampleSelector]
@@ -41,8 +41,8 @@ def store():
     return TunedExampleSelector.from_examples(POOL, encoder=WordEncoder()).store
 
 
-def for_tenant(condition):
-    return {"configurable": {"filter": {"tenant": condition}}}
+def for_team(condition):
+    return {"configurable": {"filter": {"team": condition}}}
 
 
 def plain_prompt(selector):
@@ -57,32 +57,32 @@ def chat_prompt(selector):
     return ChatPromptTemplate([shots, ("human", "{question}")])
 
 
-def tenants_in(value):
-    return {tenant for tenant in "abc" if f"of-{tenant}" in value.to_string()}
+def teams_in(value):
+    return {team for team in "abc" if f"of-{team}" in value.to_string()}
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("make", [plain_prompt, chat_prompt, create_few_shot_prompt])
 async def test_a_calls_filter_holds_and_can_only_narrow(kind, make, store):
-    prompt = make(kind(store, filter={"tenant": {"$ne": "c"}}, example_keys=["question", "answer"]))
-    configs = [for_tenant("a"), for_tenant("b"), for_tenant("c"), for_tenant({"$in": ["a", "c"]})]
+    prompt = make(kind(store, filter={"team": {"$ne": "c"}}, example_keys=["question", "answer"]))
+    configs = [for_team("a"), for_team("b"), for_team("c"), for_team({"$in": ["a", "c"]})]
     for values in (prompt.batch([ASKED] * 4, configs), await prompt.abatch([ASKED] * 4, configs)):
-        assert [tenants_in(value) for value in values] == [{"a"}, {"b"}, set(), {"a"}]
+        assert [teams_in(value) for value in values] == [{"a"}, {"b"}, set(), {"a"}]
 
 
 async def test_a_calls_filter_outlasts_an_inner_config(store):
     selector, model = FTDExampleSelector(store), scripted()
     prompt = create_few_shot_prompt(selector).with_config(configurable={"k": 9})
-    assert tenants_in(
-        RunnableLambda(lambda x: prompt.invoke(x)).invoke(ASKED, for_tenant("a"))
-    ) == {"a"}
+    assert teams_in(RunnableLambda(lambda x: prompt.invoke(x)).invoke(ASKED, for_team("a"))) == {
+        "a"
+    }
     chain = create_icat_chain(model, selector)
 
     async def ask(question):
-        return await chain.abatch([question], for_tenant({"$in": ["a", "b"]}))
+        return await chain.abatch([question], for_team({"$in": ["a", "b"]}))
 
-    [result] = await RunnableLambda(ask).ainvoke(ASKED, for_tenant({"$ne": "a"}))
-    assert {each.example["tenant"] for each in result.examples} == {"b"}
+    [result] = await RunnableLambda(ask).ainvoke(ASKED, for_team({"$ne": "a"}))
+    assert {each.example["team"] for each in result.examples} == {"b"}
 
 
 def test_a_subclass_gets_a_batchs_questions_as_they_are(store):
@@ -102,12 +102,12 @@ def test_a_negative_filter_of_the_wrong_type_warns():
 
 def test_a_calls_filter_holds_for_another_librarys_selector():
     selector = LengthBasedExampleSelector(examples=POOL[:9], example_prompt=LINE)
-    assert tenants_in(create_few_shot_prompt(selector).invoke(ASKED, for_tenant("b"))) == {"b"}
+    assert teams_in(create_few_shot_prompt(selector).invoke(ASKED, for_team("b"))) == {"b"}
 
 
 def test_a_filter_that_tests_nothing_is_refused(store):
-    with pytest.raises(ValueError, match=r"'tenant' is \{\}"):
-        plain_prompt(FTDExampleSelector(store)).invoke(ASKED, for_tenant({}))
+    with pytest.raises(ValueError, match=r"'team' is \{\}"):
+        plain_prompt(FTDExampleSelector(store)).invoke(ASKED, for_team({}))
 
 
 @pytest.mark.parametrize("kind", MEASURING)
