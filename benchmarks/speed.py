@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [DATA] --folder FOLDER [--only PART]... [--device cuda]
 
-FOLDER keeps the stores, so an interrupted run resumes. docs/benchmarks.md has the method, the
+FOLDER keeps the stores, so an interrupted run resumes. docs/results.md has the method, the
 files in DATA and the results.
 """
 
@@ -45,13 +45,6 @@ def selection(pools, sizes):
             size = store.count()
             title = "Banking77" if pool in sizes else "StrategyQA"
             print_row(f"{title}, {size:,}", f"{times[PEER]:.1f}", *cells)
-            tuned, frechet = store.backend.tuned_pool().tuned, store.backend.frechet_pool().frechet
-    tensors = (t for b in frechet.blocks for t in (b.means, b.scales, b.coarse, b.fine))
-    print(
-        f"\nIndex bytes for each example: tuned {sum(b.nbytes for b in tuned.blocks) / size:,.0f}, "
-        f"FTD {sum(t.nbytes for t in tensors) / size:,.0f}. The tuning itself takes "
-        f"{len(tuned.tuning.learned.to_bytes()) / 1e6:.1f} MB."
-    )
 
 
 def building(pools, size):

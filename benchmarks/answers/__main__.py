@@ -1,6 +1,6 @@
 """Measure how often a real model is right with each selector's examples.
 
-    python -m benchmarks.answers [DATA] [--task NAME] [--method NAME] [--plot docs/results.svg]
+    python -m benchmarks.answers [DATA] [--task NAME] [--method NAME]
 
 Replies are kept on disk, so the same command resumes. docs/results.md has the method and results.
 """
@@ -31,10 +31,6 @@ def main(arguments=None):
             print(table(task, summaries[task]), flush=True)
     if options.json:
         print(json.dumps(summaries, indent=2))
-    if options.plot:
-        from benchmarks.answers.plot import draw
-
-        draw(summaries, options.plot)
 
 
 def table(task, summary):
@@ -73,7 +69,6 @@ def _parser():
     parser.add_argument("--size", choices=MODELS, default="360M", help="the size of SmolLM2")
     parser.add_argument("--limit", type=int, help="ask at most so many questions of each task")
     parser.add_argument("--out", type=Path, help="write the reports of compare into this folder")
-    parser.add_argument("--plot", type=Path, help="draw the results into this file")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     return parser
 

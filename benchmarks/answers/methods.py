@@ -2,7 +2,7 @@
 
 import zlib
 
-from benchmarks.selection.rivals import SetBSR
+from benchmarks.answers.set_bsr import SetBSR
 from langchain_icat import (
     FTDExampleSelector,
     KNNExampleSelector,

@@ -1,4 +1,6 @@
-"""An encoder that encodes each text once, however many selectors ask for it."""
+"""Encoders that encode each text once, however many selectors ask for it."""
+
+from langchain_core.embeddings import Embeddings
 
 from langchain_icat import TransformerEncoder
 
@@ -14,3 +16,16 @@ class CachedEncoder(TransformerEncoder):
         missing = [text for text in dict.fromkeys(texts) if text not in self._vectors]
         self._vectors.update(zip(missing, super().encode_layers(missing), strict=True))
         return [self._vectors[text][:, -1 if layers else 0 :] for text in texts]
+
+
+class MeanEmbeddings(Embeddings):
+    """The same model as plain `Embeddings`, which give one vector for a text."""
+
+    def __init__(self, encoder):
+        self._encoder = encoder
+
+    def embed_documents(self, texts):
+        return [tokens.mean(axis=0).tolist() for tokens in self._encoder.encode(texts)]
+
+    def embed_query(self, text):
+        return self.embed_documents([text])[0]

@@ -4,6 +4,7 @@ import csv
 import json
 import random
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from benchmarks.selection.geoquery import compact_sql
 from langchain_icat import load_examples
 
 QUESTIONS = 400
+OUT_OF_SCOPE = "NO_NODES_DETECTED"
 _FOLDS = 3
 # An operator follows an operand, which tells subtraction from a minus sign.
 _OPERATOR = re.compile(r"[\d.)]\s*([-+*/])")
@@ -38,7 +40,8 @@ class Case(NamedTuple):
     def example(self):
         """Return a plain example, without the structure, so that no selector can read it."""
         reasoning = {"reasoning": self.reasoning} if self.reasoning else {}
-        return {"question": self.question, **reasoning, "answer": self.answer}
+        answer = {"answer": self.answer} if self.answer else {}
+        return {"question": self.question, **reasoning, **answer}
 
 
 @dataclass(frozen=True)
@@ -172,20 +175,65 @@ def _nl2bash(data):
     return _split(2000, _shuffled(cases))
 
 
-def _banking(data):
+def banking(data):
+    """Return Banking77's training set, and the messages of its test set that are not in it."""
     train, test = (
-        _shuffled(
-            Case(" ".join(row["text"].split()), row["category"], row["category"])
-            for row in _records(data / f"banking77/{name}.csv")
+        _labelled(
+            (row["text"], row["category"]) for row in _records(data / f"banking77/{name}.csv")
         )
         for name in ("train", "test")
     )
     known = {case.question for case in train}
-    unseen = [case for case in test if case.question not in known]
-    return train[:1000], unseen[:QUESTIONS], train[1000:][:QUESTIONS]
+    return train, [case for case in test if case.question not in known]
 
 
-TASKS = {
+def sofmattress(data):
+    """Return a live bot's pool and its users' messages, of which some are `OUT_OF_SCOPE`."""
+    train, test = (_records(data / f"hint3/sofmattress_{name}.csv") for name in ("train", "test"))
+    asked = [Case(row["sentence"], row["label"], row["label"]) for row in test]
+    return _labelled((row["sentence"], row["label"]) for row in train), asked
+
+
+def at_most(count, cases):
+    """Return the first `count` cases of each structure."""
+    seen = Counter()
+    return [c for c in cases if seen.update([c.structure]) or seen[c.structure] <= count]
+
+
+def borrowed(data):
+    """Return a pool of tables, arithmetic and trivia, and FinQA's questions, like none of them."""
+
+    def cases(path, kind, size=None):
+        examples = load_examples(data / path)[:size]
+        return [Case(e["question"], e["answer"], kind, e.get("reasoning", "")) for e in examples]
+
+    pool = cases("tabmwp/problems_dev1k.json", "numbers", 300)
+    pool += cases("gsm8k/train.jsonl", "numbers", 200)
+    pool += cases("musique/dev_no_paragraphs.json", "trivia", 200)
+    return pool, cases("finqa/test_100.json", "numbers")
+
+
+def _banking(data, choose, questions=1000):
+    train, test = banking(data)
+    return choose(train), test[:questions], train[-questions:]
+
+
+def _sofmattress(data):
+    pool, asked = sofmattress(data)
+    return pool, [case for case in asked if case.answer != OUT_OF_SCOPE], pool
+
+
+def _snips(data, label):
+    records = _records(data / "snips/requests.jsonl")
+    train, test = (
+        _labelled((r["text"], label(r)) for r in records if r["split"] == split)
+        for split in ("train", "validate")
+    )
+    known = {case.question for case in train}
+    return train, [case for case in test if case.question not in known], train
+
+
+STRUCTURES = {
     "2Wiki": _wiki,
     "MuSiQue": _musique,
     "Arithmetic": _arithmetic,
@@ -193,9 +241,26 @@ TASKS = {
     "Spider": _spider,
     "Break": _break,
     "NL2Bash": _nl2bash,
-    "Banking77": _banking,
+}
+LABELS = {
+    "Banking77, 10 a label": lambda data: _banking(data, lambda train: at_most(10, train)),
+    "Banking77, whole": lambda data: _banking(data, list),
+    "sofmattress": _sofmattress,
+    "SNIPS, intents": lambda data: _snips(data, lambda record: record["intent"]),
+    "SNIPS, tool calls": lambda data: _snips(
+        data, lambda record: f"{record['intent']}({', '.join(sorted(record['slots']))})"
+    ),
+}
+TASKS = {
+    **STRUCTURES,
+    **LABELS,
+    "Banking77": lambda data: _banking(data, lambda train: train[:1000], QUESTIONS),
     "GeoQuery, query split": lambda data: _geoquery(data, "query"),
 }
+
+
+def _labelled(pairs):
+    return _shuffled(Case(" ".join(text.split()), label, label) for text, label in pairs)
 
 
 def _group(case):

@@ -13,9 +13,9 @@ class BruteForce:
 
     def __init__(self, store):
         self._encoder = store.encoder
-        pool, by_length = store.backend.frechet_pool(), defaultdict(list)
+        pool, by_length = store.pool(gaussians=True), defaultdict(list)
         for position, entry in enumerate(pool.entries):
-            gaussian = pool.frechet.gaussian(position)
+            gaussian = pool.gaussians.gaussian(position)
             row = (entry.text, _tensor(gaussian.mean), _tensor(gaussian.factor()))
             by_length[len(gaussian.scales)].append(row)
         rows = [row for group in by_length.values() for row in group]

@@ -42,7 +42,7 @@ def test_geoquery_is_scored_by_rows_and_reported_by_compare(tmp_path, monkeypatc
         return [Reply(written[text.splitlines()[-2][3:]], False) for text in prompts]
 
     monkeypatch.setattr(Runner, "generate", generate)
-    files = [f"--out={tmp_path}", f"--plot={tmp_path / 'plot.svg'}"]
+    files = [f"--out={tmp_path}"]
     command = [str(data), "--task=GeoQuery", "--method=Random", "--limit=3", "--json", *files]
     for _ in range(2):
         capsys.readouterr()
@@ -50,7 +50,6 @@ def test_geoquery_is_scored_by_rows_and_reported_by_compare(tmp_path, monkeypatc
     figures = json.loads(capsys.readouterr().out)["GeoQuery"]["methods"]["Random"]
     assert (figures["n"], figures["correct"], figures["errors"]) == (3, 1, 0)
     assert "DROP TABLE city" in (tmp_path / "GeoQuery/report.html").read_text(encoding="utf-8")
-    assert ">33<" in (tmp_path / "plot.svg").read_text(encoding="utf-8")
 
 
 def test_a_missing_file_is_named(tmp_path, capsys):

@@ -1,14 +1,10 @@
-"""The selection benchmark's structure labels, scores and intervals."""
+"""The selection benchmark's structure labels and scores."""
 
-from dataclasses import replace
-
-import numpy as np
 import pytest
 
 from benchmarks.selection.encoding import CachedEncoder
-from benchmarks.selection.scores import estimate, mean_over_tasks
+from benchmarks.selection.measures import auroc, contest
 from benchmarks.selection.tasks import load_task, operators, type_and_relations
-from benchmarks.selection_quality import measure
 from tests.shared_files import shared_path
 
 
@@ -32,24 +28,12 @@ def test_relations_keep_their_order_and_drop_their_entities():
     assert type_and_relations(record) == "inference: mother, father"
 
 
-def test_the_interval_of_a_fair_coin():
-    # 1.96 × √(0.25 / 400) is 4.9 points.
-    assert estimate([0, 1] * 200) == pytest.approx((50, 45.1, 54.9), abs=0.3)
-
-
-def test_a_steady_lead_has_no_spread_when_paired():
-    behind = np.array([0, 0.5] * 10)
-    assert estimate((behind + 0.25) - behind) == (25, 25, 25)
-
-
-def test_each_task_weighs_the_same_in_the_mean():
-    assert mean_over_tasks([[1] * 300, [0] * 10]) == (50, 50, 50)
+def test_auroc_counts_the_pairs_in_order_and_half_of_the_ties():
+    assert auroc([3, 2], [2, 1]) == 87.5
 
 
 def test_the_benchmark_runs_through_the_real_selectors():
     task = load_task("GeoQuery", shared_path("data"))
-    small = replace(task, pool=task.pool[:100], reported=task.reported[:30])
-    scores, report = measure(small, CachedEncoder())
-    means = {name: np.mean(each) for name, each in scores.items()}
-    assert report.winner == "tuned"
-    assert means["Random"] < means["KNN"] < means["Tuned"] <= means["Best possible"]
+    hits = contest(task.pool[:150], task.reported[:50], CachedEncoder())
+    first = {name: each[:, 0].mean() for name, each in hits.items()}
+    assert first["KNN"] + 10 < min(first["Tuned"], first["Tuned, on Embeddings"])

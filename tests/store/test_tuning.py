@@ -4,9 +4,9 @@ import uuid
 
 import chromadb
 import pytest
+from langchain_icat.store.tuning_shelf import TuningShelf
 
 from langchain_icat import FTDExampleSelector, TunedExampleSelector
-from langchain_icat.store.tuning_shelf import TuningShelf
 from tests.store.support import WordEncoder, requests, word_store
 
 POOL, UNSEEN = requests(120), requests(8, seed=1)

@@ -1,33 +1,7 @@
-"""Selectors to compare with, which the package does not offer as classes."""
+"""A selector to compare with, which the package does not offer."""
 
 import numpy as np
 from langchain_core.example_selectors import BaseExampleSelector
-
-from langchain_icat.tuning.bm25 import BM25
-from langchain_icat.tuning.result import Tuning
-
-
-class BM25Selector:
-    """The examples whose questions share the most rare words with the question."""
-
-    def __init__(self, examples, k=6):
-        self._examples, self.k = list(examples), k
-        self._index = BM25([example["question"] for example in examples])
-
-    def select_examples(self, input_variables):
-        scores = self._index.scores(input_variables["question"])
-        return [self._examples[i] for i in np.argsort(-scores, kind="stable")[: self.k]]
-
-
-class Nearest:
-    """A tuned selector's k nearest examples, in place of the set that it makes of them."""
-
-    def __init__(self, selector):
-        self._selector = selector
-
-    def select_examples(self, input_variables):
-        found = self._selector.select_with_scores(input_variables, k=Tuning.candidates)
-        return [example for example, _ in sorted(found, key=lambda f: f[1])[: self._selector.k]]
 
 
 class SetBSR(BaseExampleSelector):
