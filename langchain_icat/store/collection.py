@@ -5,10 +5,9 @@ The example's JSON is split over metadata values, because Chroma would alter nes
 """
 
 import json
-import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
@@ -16,10 +15,12 @@ import numpy as np
 
 from langchain_icat.examples.keys import compared_text
 from langchain_icat.examples.values import json_text
-from langchain_icat.store.connection import ROWS_AT_ONCE, Connection, QuotaExceededError
-from langchain_icat.store.filters import Comparison, Group
+from langchain_icat.store.connection import Connection
 from langchain_icat.store.pool import Entry, Vectors
 
+# A client may be Cloud's, which gives only 300 rows. Each page costs a scan up to its offset.
+ROWS_AT_ONCE = 300
+_FOLDER_PAGE_ROWS = 2000
 _PART_BYTES = 4096
 _MAX_PARTS = 16
 ROW_BYTES = _PART_BYTES * _MAX_PARTS
@@ -28,9 +29,16 @@ _MAX_FIELDS = 14
 _MAX_FIELD_NAME_BYTES = 30
 _MAX_FIELD_BYTES = 256
 _DOCUMENT_CHARACTERS = 1000
-_CLOUD_PREDICATES = 8
 
 Metadata = Mapping[str, Any]
+
+
+@dataclass
+class Bookmark:
+    """How far a collection has been read: the last row's offset, and the `order` of each row."""
+
+    offset: int = 0
+    orders: dict[str, int] = field(default_factory=dict)
 
 
 class Collection:
@@ -58,56 +66,70 @@ class Collection:
 
     def count(self) -> int:
         """Return the number of examples."""
-        with self._chroma.collection("read") as collection:
-            return int(collection.count()) - len(self._replaced_ids())
+        return int(self._chroma.call("count")) - len(self._replaced(self._marked_rows()))
 
     def entries(self) -> tuple[Entry, ...]:
         """Return all entries, in the order they were added."""
-        return self._entries(dict(self._chroma.each_row()))
+        bookmark = Bookmark()
+        unique = {entry.id: entry for entry in self.entries_after(bookmark)}
+        return tuple(sorted(unique.values(), key=lambda e: (bookmark.orders[e.id], e.id)))
+
+    def entries_after(self, bookmark: Bookmark) -> Iterator[Entry]:
+        """Yield the entries past a bookmark and move it on, even while another process deletes."""
+        size = _FOLDER_PAGE_ROWS if self._chroma.folder else ROWS_AT_ONCE
+        while True:
+            page = self._chroma.rows(limit=size, offset=bookmark.offset)
+            new = {i: row for i, row in page.items() if bookmark.orders.get(i) != _order(row)}
+            # Pages overlap by a row. Where that row is new, deletions have moved the rest up.
+            if bookmark.offset and (not page or next(iter(page)) in new):
+                bookmark.offset = max(bookmark.offset - size + 1, 0)
+                continue
+            bookmark.offset += max(len(page) - 1, 0)
+            bookmark.orders |= {row_id: _order(row) for row_id, row in new.items()}
+            yield from self._entries(new)
+            if len(page) < size:
+                return
 
     def first_entries(self) -> tuple[Entry, ...]:
         """Return a page of entries, which shows what the pool is like."""
-        with self._chroma.collection("read") as collection:
-            found = collection.get(limit=ROWS_AT_ONCE, include=["metadatas"])
-        return self._entries(dict(zip(found["ids"], found["metadatas"], strict=True)))
+        return self._entries(self._chroma.rows(limit=ROWS_AT_ONCE))
 
-    def get(self, ids: Sequence[str]) -> tuple[Entry, ...]:
+    def get(self, ids: Iterable[str]) -> tuple[Entry, ...]:
         """Return those of these entries that exist."""
-        return self._entries({row[0]: row[1] for row in self._fetch(ids, "metadatas")})
+        return self._entries(dict(self.fetch(ids, "metadatas")))
 
-    def known(self, ids: Sequence[str]) -> set[str]:
+    def texts(self, ids: Iterable[str]) -> list[str]:
+        """Return the compared texts of these rows, except of any that another program wrote."""
+        rows = self.fetch(ids, "metadatas")
+        return [self._entry(row_id, row).text for row_id, row in rows if from_parts(row)]
+
+    def known(self, ids: Iterable[str]) -> set[str]:
         """Return those of these ids that have a row."""
-        return {row[0] for row in self._fetch(ids)}
+        return {row_id for (row_id,) in self.fetch(ids)}
 
     def means(self, entries: Sequence[Entry]) -> Vectors:
         """Return the entries' mean vectors."""
-        rows = self._fetch([entry.id for entry in entries], "documents", "embeddings")
+        rows = self.fetch([entry.id for entry in entries], "documents", "embeddings")
         return self._checked_means(entries, rows)
 
-    def get_with_means(self, ids: Sequence[str]) -> tuple[tuple[Entry, ...], Vectors]:
+    def get_with_means(self, ids: Iterable[str]) -> tuple[tuple[Entry, ...], Vectors]:
         """Return those of these entries that exist, and their mean vectors."""
-        rows = self._fetch(ids, "documents", "embeddings", "metadatas")
+        rows = list(self.fetch(ids, "documents", "embeddings", "metadatas"))
         entries = self._entries({row[0]: row[3] for row in rows})
         return entries, self._checked_means(entries, rows)
 
-    def search(self, mean: Vectors, size: int, condition: Group) -> list[str]:
-        """Return the ids of the nearest rows that pass as much of a filter as Chroma can test."""
-        was_limited = self._chroma.is_limited
-        where = _row_filter(condition, _CLOUD_PREDICATES if was_limited else math.inf)
-        size = min(size, ROWS_AT_ONCE) if was_limited else size
-        try:
-            with self._with_index("search") as collection:
-                # Chroma's index loses rows among equal vectors, as tenants' are. A list does not.
-                if where:
-                    listed = collection.get(where=where, limit=ROWS_AT_ONCE, include=[])["ids"]
-                    if len(listed) < ROWS_AT_ONCE:
-                        return list(listed)
-                found = collection.query(mean[None], n_results=size, where=where, include=[])
-        except QuotaExceededError:
-            if was_limited:
-                raise
-            return self.search(mean, size, condition)
-        return list(found["ids"][0])
+    def fetch(self, ids: Iterable[str], *include: str) -> Iterator[tuple[Any, ...]]:
+        """Yield the id and the included parts of each of these rows that exists."""
+        call = self._with_index if "embeddings" in include else self._chroma.call
+        for batch in _id_batches(ids):
+            found = call("get", ids=batch, include=[*include])
+            yield from zip(*(found[part] for part in ("ids", *include)), strict=True)
+
+    def query(self, mean: Vectors, size: int, where: Metadata | None = None) -> dict[str, float]:
+        """Return the squared distances of the nearest rows that Chroma's index finds, by id."""
+        arguments = {"query_embeddings": mean[None], "n_results": size, "where": where}
+        found = self._with_index("query", include=["distances"], **arguments)
+        return dict(zip(found["ids"][0], found["distances"][0], strict=True))
 
     def add(self, entries: Sequence[Entry], means: Vectors) -> None:
         """Write a batch of new entries."""
@@ -117,62 +139,51 @@ class Collection:
             {"order": order, **in_parts(entry.payload), **_filter_fields(entry)}
             for order, entry in enumerate(entries, first)
         ]
-        with self._with_index("write to", writes=True) as collection:
-            collection.add([e.id for e in entries], means, rows, [*map(self._document, entries)])
+        ids, documents = [entry.id for entry in entries], [*map(self._document, entries)]
+        self._with_index("add", ids=ids, embeddings=means, metadatas=rows, documents=documents)
 
-    def delete(self, ids: Sequence[str]) -> None:
+    def delete(self, ids: Iterable[str]) -> None:
         """Delete the rows with these ids."""
-        for start in range(0, len(ids), ROWS_AT_ONCE):
-            with self._chroma.collection("delete from", writes=True) as collection:
-                collection.delete(ids[start : start + ROWS_AT_ONCE])
+        for batch in _id_batches(ids):
+            self._chroma.call("delete", ids=batch)
 
     def begin_update(self, old_id: str, new_id: str) -> None:
         """Mark a row, so that it counts as gone from the moment that its successor is written."""
-        with self._chroma.collection("write to", writes=True) as collection:
-            collection.update([old_id], metadatas=[{"replaced_by": new_id, "is_replaced": True}])
+        self._update({old_id: {"replaced_by": new_id, "replaced": 1}})
 
     def finish_updates(self) -> list[str]:
-        """Delete the rows whose successors have been written, and return their ids."""
-        self.delete(replaced := self._replaced_ids())
+        """Complete or undo the updates that were cut short, and return the ids that went."""
+        marked = self._marked_rows()
+        self.delete(replaced := self._replaced(marked))
+        for row_id in marked.keys() - replaced:
+            self._update({row_id: {"replaced_by": None, "replaced": None}})
         return replaced
 
     def copy_fields(self, entries: Sequence[Entry]) -> None:
         """Write the entries' fields for filters again, nested ones too."""
         for batch in write_batches(entries):
-            with self._chroma.collection("write to", writes=True) as collection:
-                collection.update([e.id for e in batch], metadatas=[*map(_filter_fields, batch)])
+            self._update({entry.id: _filter_fields(entry) for entry in batch})
 
     def encode_again(self) -> None:
         """Give every row this encoder's vector and mark."""
         for batch in write_batches(self.entries()):
             means, documents = self._encode([e.text for e in batch]), [*map(self._document, batch)]
-            with self._with_index("write to", writes=True) as collection:
-                collection.update([e.id for e in batch], means, documents=documents)
+            ids = [entry.id for entry in batch]
+            self._with_index("update", ids=ids, embeddings=means, documents=documents)
 
     def _document(self, entry: Entry) -> str:
         start = (self.mark or "") + entry.text[:_DOCUMENT_CHARACTERS]
-        return (
-            start if start.isprintable() else "".join(c if c.isprintable() else " " for c in start)
-        )
+        if start.isprintable():
+            return start
+        return "".join(c if c.isprintable() else " " for c in start)
 
-    def _with_index(self, action: str, *, writes: bool = False) -> AbstractContextManager[Any]:
-        def all_means() -> dict[str, Vectors]:
-            return self._encoded(self.entries())
+    def _update(self, rows: Mapping[str, Metadata]) -> None:
+        self._chroma.call("update", ids=[*rows], metadatas=[*rows.values()])
 
-        return self._chroma.collection(action, writes=writes, vectors=all_means)
+    def _with_index(self, method: str, **arguments: Any) -> Any:
+        return self._chroma.call(method, vectors=lambda: self._encoded(self.entries()), **arguments)
 
-    def _fetch(self, ids: Sequence[str], *include: str) -> list[tuple[Any, ...]]:
-        """Return the id and the included parts of each of these rows that exists."""
-        rows: list[tuple[Any, ...]] = []
-        listed = sorted(set(ids) - {""})
-        opened = self._with_index if "embeddings" in include else self._chroma.collection
-        for start in range(0, len(listed), ROWS_AT_ONCE):
-            with opened("read") as collection:
-                found = collection.get(listed[start : start + ROWS_AT_ONCE], include=[*include])
-            rows += zip(*(found[part] for part in ("ids", *include)), strict=True)
-        return rows
-
-    def _checked_means(self, entries: Sequence[Entry], rows: Sequence[tuple[Any, ...]]) -> Vectors:
+    def _checked_means(self, entries: Sequence[Entry], rows: Iterable[tuple[Any, ...]]) -> Vectors:
         stored = {(row[0], row[1]): row[2] for row in rows}
         means = {entry.id: stored.get((entry.id, self._document(entry))) for entry in entries}
         # A row may have been deleted meanwhile, or hold the vector of another text or encoder.
@@ -185,22 +196,21 @@ class Collection:
         )
         return dict(zip((entry.id for entry in entries), chain(*batches), strict=True))
 
-    def _replaced_ids(self) -> list[str]:
-        with self._chroma.collection("read") as collection:
-            found = collection.get(where={"is_replaced": True}, include=["metadatas"])
-        return self._replaced(dict(zip(found["ids"], found["metadatas"], strict=True)))
+    def _marked_rows(self) -> dict[str, Metadata]:
+        # Chroma has an index for a range of numbers, and none for a truth value.
+        return self._chroma.rows(where={"replaced": {"$gt": 0}})
 
     def _replaced(self, rows: Mapping[str, Metadata | None]) -> list[str]:
         successors = {
             i: row["replaced_by"] for i, row in rows.items() if row and "replaced_by" in row
         }
-        written = self.known([*successors.values()])
+        written = self.known(successors.values())
         return [row_id for row_id, successor in successors.items() if successor in written]
 
     def _entries(self, rows: Mapping[str, Any]) -> tuple[Entry, ...]:
         replaced = self._replaced(rows)
         entries = [self._entry(i, row) for i, row in rows.items() if i not in replaced]
-        return tuple(sorted(entries, key=lambda entry: (rows[entry.id]["order"], entry.id)))
+        return tuple(sorted(entries, key=lambda entry: (_order(rows[entry.id]), entry.id)))
 
     def _entry(self, row_id: str, metadata: Metadata | None) -> Entry:
         if not (payload := from_parts(metadata)):
@@ -241,10 +251,19 @@ def from_parts(metadata: Metadata | None) -> str:
     return "".join((metadata or {}).get(f"json.{n}", "") for n in range(_MAX_PARTS))
 
 
+def _id_batches(ids: Iterable[str]) -> list[list[str]]:
+    listed = sorted(set(ids) - {""})
+    return [listed[start : start + ROWS_AT_ONCE] for start in range(0, len(listed), ROWS_AT_ONCE)]
+
+
+def _order(metadata: Metadata | None) -> Any:
+    return (metadata or {}).get("order", 0)
+
+
 def _filter_fields(entry: Entry) -> dict[str, Any]:
     """Return copies of the short fields, the top ones first, for Chroma to filter by."""
     paths = sorted(_paths(entry.row()), key=lambda item: item[0].count("."))
-    fields = [(f"field.{k}", _as_field(v)) for k, v in paths if _is_filterable(k, v)]
+    fields = [(f"field.{k}", as_field(v)) for k, v in paths if is_filterable(k, v)]
     return {**dict(fields[:_MAX_FIELDS]), "more_fields": len(fields) > _MAX_FIELDS}
 
 
@@ -257,49 +276,14 @@ def _paths(example: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield key, value
 
 
-def _row_filter(condition: Group, max_predicates: float) -> dict[str, Any] | None:
-    """Return a `where` that every row passes which may pass the filter, or `None` for all."""
-    if not (where := _where(condition, max_predicates - 1)):
-        return None
-    # A row without `more_fields` has no copies of nested fields.
-    is_nested = any(key.count(".") > 1 for key in _compared_keys(where))
-    return {"$or": [where, {"more_fields": {"$ne": False} if is_nested else True}]}
-
-
-def _where(condition: Comparison | Group, room: float) -> dict[str, Any] | None:
-    if isinstance(condition, Group):
-        known: list[dict[str, Any]] = []
-        for part in condition.parts:
-            if where := _where(part, room - len(_compared_keys({"$and": known}))):
-                known.append(where)
-        if not known or (condition.operator == "$or" and len(known) < len(condition.parts)):
-            return None
-        return {condition.operator: known} if len(known) > 1 else known[0]
-    field, operator, operand = condition
-    is_list = operator in ("$in", "$nin")
-    given = operand if is_list else [operand]
-    values = [_as_field(value) for value in given if _is_filterable(field, value)]
-    orders_text = operator in ("$gt", "$gte", "$lt", "$lte") and isinstance(operand, str | bool)
-    if orders_text or not room >= len(given) == len(values) or len(set(map(type, values))) != 1:
-        return None
-    return {f"field.{field}": {operator: values if is_list else values[0]}}
-
-
-def _compared_keys(where: Mapping[str, Any]) -> list[str]:
-    """Return the key of each of a `where`'s predicates. Each value of a list counts as one."""
-    [(key, test)] = where.items()
-    if isinstance(test, list):
-        return [each for part in test for each in _compared_keys(part)]
-    [operand] = test.values()
-    return [key] * (len(operand) if isinstance(operand, list) else 1)
-
-
-def _as_field(value: Any) -> Any:
+def as_field(value: Any) -> Any:
+    """Return a value as a row's copy of a field holds it."""
     # Chroma cuts the fraction off a bound that it compares with an integer.
     return float(value) if isinstance(value, int) and not isinstance(value, bool) else value
 
 
-def _is_filterable(name: str, value: object) -> bool:
+def is_filterable(name: str, value: object) -> bool:
+    """Return whether rows have a copy of this field, where it has this value."""
     if not name.isprintable() or len(name.encode()) > _MAX_FIELD_NAME_BYTES:
         return False
     if isinstance(value, str):

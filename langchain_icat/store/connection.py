@@ -1,27 +1,19 @@
 """Reach a store's collection and its siblings, in a folder or on a server."""
 
 import os
-import shutil
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeVar
+from uuid import UUID
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from langchain_icat.store.folder import (
-    DATABASE,
-    Access,
-    Folder,
-    Job,
-    lost_index_flag,
-    open_folder,
-    vector_indexes,
-)
+from langchain_icat.store.chroma_files import DATABASE, ERASE_FLAG, erase_deleted, lost_index_flag
+from langchain_icat.store.folder import Access, Folder, Job, open_folder
 from langchain_icat.store.server import REPEAT, Server, server_error
 from langchain_icat.store.server import QuotaExceededError as QuotaExceededError
 from langchain_icat.store.server import is_address as is_address
@@ -31,10 +23,19 @@ if TYPE_CHECKING:
     from chromadb.api import ClientAPI
 
 T = TypeVar("T")
-# A client may be Cloud's, which gives only 300 rows. Each page costs a scan up to its offset.
-ROWS_AT_ONCE = 300
-_FOLDER_PAGE_ROWS = 2000
 _NAMES_AT_ONCE = 100
+_VECTORS_AT_ONCE = 2000
+# For each method of a collection, its verb in a message and what it does to a folder.
+_METHODS: dict[str, tuple[str, Access]] = {
+    "count": ("read", "read"),
+    "get": ("read", "read"),
+    "query": ("search", "read"),
+    "add": ("write to", "write"),
+    "update": ("write to", "write"),
+    "modify": ("write to", "write"),
+    "upsert": ("write to", "write"),
+    "delete": ("delete from", "write"),
+}
 # Each client's collections by name, since asking for one costs a request.
 _OPENED: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()
 
@@ -70,11 +71,16 @@ def collection_names(place: str) -> list[str]:
 class Connection:
     """The collection `name` and its siblings. Every failure is an `OSError` that names a remedy.
 
+    In a folder as on a server, another process may write between any two calls.
+
     Attributes:
+        id: The collection's, once `settings` has opened it.
         folder: The folder, or `None` on a server or a client.
         where: The collection and its place, for a message.
         is_limited: Whether requests must keep to Chroma Cloud's limits. A refusal tells, too.
     """
+
+    id: UUID
 
     def __init__(self, place: "Folder | Server | ClientAPI", name: str) -> None:
         self.name = name
@@ -82,21 +88,29 @@ class Connection:
         self._place = place if isinstance(place, Folder | Server) else Server(client=place)
         self.is_limited = isinstance(self._place, Server) and self._place.is_cloud
         self.where = self._where(name)
-        # A collection that is made anew under the name might have other settings.
-        self._ids: dict[str, Any] = {}
 
     def settings(self, make: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """Return the collection's metadata. A new collection is created with `make()`."""
         try:
-            with self.client("open") as client:
-                found = client.get_collection(self.name, embedding_function=None)
+            self.id, metadata = self.describe(self.name)
         except MissingCollectionError:
-            with self.client("create", writes=True) as client:
-                found = client.get_or_create_collection(
-                    self.name, metadata=make(), embedding_function=None
-                )
-        self._ids[self.name] = found.id
-        return dict(found.metadata or {})
+            self.create(self.name, make())
+            self.id, metadata = self.describe(self.name)
+        return metadata
+
+    def describe(self, name: str) -> tuple[UUID, dict[str, Any]]:
+        """Return the id and the metadata that a collection has now."""
+        return self._run("open", name, partial(_open, name), "read")
+
+    def create(self, name: str, metadata: dict[str, Any] | None = None) -> None:
+        """Create a collection in the same place, unless it exists."""
+        self._run("create", name, partial(_create, name, metadata), "write")
+
+    def drop(self, name: str) -> None:
+        """Delete a collection in the same place, if it exists."""
+        with suppress(MissingCollectionError):
+            self.describe(name)
+            self._run("delete", name, partial(_drop, name), "write")
 
     def names(self) -> list[str]:
         """Return the names of all collections in the same place."""
@@ -107,70 +121,41 @@ class Connection:
             if len(page) < _NAMES_AT_ONCE:
                 return found
 
-    def drop(self, name: str) -> None:
-        """Delete a sibling if it exists, with the index that Chroma would leave in a folder."""
-        self._run("delete", name, partial(_drop, name), "write")
-
-    @contextmanager
-    def client(self, action: str, *, writes: bool = False) -> Iterator[Any]:
-        """Yield the client, to make collections. Of each it returns `name`, `id` and `metadata`."""
-
-        def call(method: str, /, *args: Any, **kwargs: Any) -> Any:
-            job = partial(_call_client, method, args, kwargs)
-            return self._run(action, self.name, job, "write" if writes else "read")
-
-        yield _Remote(call)
-
-    @contextmanager
-    def collection(
+    def call(
         self,
-        action: str,
+        method: str,
         *,
-        writes: bool = False,
-        name: str | None = None,
+        name: str = "",
         vectors: Callable[[], Mapping[str, Any]] | None = None,
-    ) -> Iterator[Any]:
-        """Yield the store's collection, or the one called `name`.
-
-        As on a server, another process may write between any two calls on it.
+        **arguments: Any,
+    ) -> Any:
+        """Call a method of the collection.
 
         Args:
-            action: The verb for a message, as in "Cannot write to the collection".
-            writes: Whether the calls change the collection.
-            name: Another collection in the same place.
+            method: Its name in Chroma, such as "query".
+            name: Another collection in the same place, to call in its stead.
             vectors: Returns every row's vector by its id. Give it to have the vector index
                 rebuilt first, if a write that was cut short has cost it.
+            **arguments: The method's own.
         """
-        name = name or self.name
-        access: Access = "write" if writes else "read"
+        action, access = _METHODS[method]
+        name, known_id = (name, None) if name else (self.name, self.id)
+        job = partial(_call, name, known_id, bool(vectors), method, arguments)
+        while vectors:
+            with suppress(_LostIndexError):
+                return self._run(action, name, job, access)
+            self._run("repair", name, partial(_rebuild_index, name, dict(vectors())), "repair")
+        return self._run(action, name, job, access)
 
-        def call(method: str, /, *args: Any, **kwargs: Any) -> Any:
-            job = partial(_call, name, self._ids.get(name), bool(vectors), method, args, kwargs)
-            while vectors:
-                with suppress(_LostIndexError):
-                    return self._run(action, name, job, access)
-                rebuild = partial(_rebuild_index, name, dict(vectors()))
-                self._run("repair", name, rebuild, "repair")
-            return self._run(action, name, job, access)
+    def rows(self, **arguments: Any) -> dict[str, Any]:
+        """Return the metadata of each row that `get` finds, by its id."""
+        found = self.call("get", include=["metadatas"], **arguments)
+        return dict(zip(found["ids"], found["metadatas"], strict=True))
 
-        yield _Remote(call)
-
-    def each_row(self, name: str | None = None) -> list[tuple[str, Any]]:
-        """Return every row's id and metadata, even while another process deletes."""
-        rows: dict[str, Any] = {}
-        offset = 0
-        size = _FOLDER_PAGE_ROWS if self.folder else ROWS_AT_ONCE
-        with self.collection("read", name=name) as collection:
-            while True:
-                page = collection.get(include=["metadatas"], limit=size, offset=offset)
-                # Pages overlap by a row. Where that row is new, deletions have moved the rest up.
-                if offset and (not page["ids"] or page["ids"][0] not in rows):
-                    offset = max(offset - size + 1, 0)
-                    continue
-                rows.update(zip(page["ids"], page["metadatas"], strict=True))
-                if len(page["ids"]) < size:
-                    return list(rows.items())
-                offset += size - 1
+    def erase(self, *, always: bool = False) -> None:
+        """Clear a folder's files of what was deleted. Unless `always`, only after a deletion."""
+        if self.folder and (always or (self.folder.path / ERASE_FLAG).exists()):
+            self._run("erase what was deleted from", "", _erase, "erase")
 
     def _run(self, action: str, name: str, job: Job[T], access: Access) -> T:
         try:
@@ -210,81 +195,71 @@ class Connection:
         return f"{what} at {self._place.address}" if self._place.address else what
 
 
-class _Remote:
-    """Stands for a client or a collection, which may be in another process."""
-
-    def __init__(self, call: Callable[..., Any]) -> None:
-        self._call = call
-
-    def __getattr__(self, name: str) -> Any:
-        return self._call(name) if name in ("id", "name", "metadata") else partial(self._call, name)
-
-
 # The jobs. Each ends in the client and the folder that it has open, which its place supplies.
 
 
-def _call(
-    name: str,
-    known_id: object,
-    needs_index: bool,
-    method: str,
-    args: Any,
-    kwargs: Any,
-    client: Any,
-    home: Path | None,
-) -> Any:
-    from chromadb.errors import NotFoundError
-
-    if needs_index and home and lost_index_flag(home, name).exists():
-        raise _LostIndexError
-    opened = _OPENED.setdefault(client, {})
-    collection = opened.get(name) or client.get_collection(name, embedding_function=None)
-    opened[name] = collection
-    try:
-        if known_id not in (None, collection.id):
-            raise NotFoundError(name)
-        member = getattr(collection, method)
-        return member(*args, **kwargs) if callable(member) else member
-    except NotFoundError:
-        # A sibling may come back under its name.
-        opened.pop(name, None)
-        raise
+def _open(name: str, client: Any, _: Path | None) -> tuple[UUID, dict[str, Any]]:
+    collection = client.get_collection(name, embedding_function=None)
+    _OPENED.setdefault(client, {})[name] = collection
+    return collection.id, dict(collection.metadata or {})
 
 
-def _call_client(method: str, args: Any, kwargs: Any, client: Any, _: Path | None) -> Any:
-    from chromadb import Collection
+def _create(name: str, metadata: dict[str, Any] | None, client: Any, _: Path | None) -> None:
+    collection = client.get_or_create_collection(name, metadata=metadata, embedding_function=None)
+    _OPENED.setdefault(client, {})[name] = collection
 
-    result = getattr(client, method)(*args, **kwargs)
-    if not isinstance(result, Collection):
-        _OPENED.pop(client, None)
-        return result
-    _OPENED.setdefault(client, {})[result.name] = result
-    return SimpleNamespace(name=result.name, id=result.id, metadata=result.metadata)
+
+def _drop(name: str, client: Any, home: Path | None) -> None:
+    if home:
+        (home / ERASE_FLAG).touch()
+        lost_index_flag(home, name).unlink(missing_ok=True)
+    client.delete_collection(name)
 
 
 def _names(offset: int, client: Any, _: Path | None) -> list[str]:
     return [each.name for each in client.list_collections(limit=_NAMES_AT_ONCE, offset=offset)]
 
 
-def _drop(name: str, client: Any, home: Path | None) -> None:
+def _call(
+    name: str,
+    known_id: UUID | None,
+    needs_index: bool,
+    method: str,
+    arguments: dict[str, Any],
+    client: Any,
+    home: Path | None,
+) -> Any:
     from chromadb.errors import NotFoundError
 
-    _OPENED.pop(client, None)
-    indexes = vector_indexes(home, name) if home else []
-    with suppress(NotFoundError):
-        client.delete_collection(name)
-    for index in indexes:
-        shutil.rmtree(index, ignore_errors=True)
-    if home:
-        lost_index_flag(home, name).unlink(missing_ok=True)
+    if home and needs_index and lost_index_flag(home, name).exists():
+        raise _LostIndexError
+    if home and method == "delete":
+        (home / ERASE_FLAG).touch()
+    opened = _OPENED.setdefault(client, {})
+    collection = opened.get(name) or client.get_collection(name, embedding_function=None)
+    opened[name] = collection
+    try:
+        # A collection that is made anew under the name might have other settings.
+        if known_id not in (None, collection.id):
+            raise NotFoundError(name)
+        return getattr(collection, method)(**arguments)
+    except NotFoundError:
+        # A sibling may come back under its name.
+        opened.pop(name, None)
+        raise
 
 
 def _rebuild_index(name: str, vectors: dict[str, Any], client: Any, home: Path | None) -> None:
     if not (home and lost_index_flag(home, name).exists()):
         return
     collection, listed = client.get_collection(name, embedding_function=None), list(vectors)
-    for start in range(0, len(listed), _FOLDER_PAGE_ROWS):
+    for start in range(0, len(listed), _VECTORS_AT_ONCE):
         # An upsert would bring back, empty, what has been deleted meanwhile.
-        if ids := collection.get(listed[start : start + _FOLDER_PAGE_ROWS], include=[])["ids"]:
+        if ids := collection.get(listed[start : start + _VECTORS_AT_ONCE], include=[])["ids"]:
             collection.upsert(ids, np.array([vectors[each] for each in ids]))
     lost_index_flag(home, name).unlink()
+
+
+def _erase(_: None, home: Path | None) -> None:
+    if home:
+        erase_deleted(home)

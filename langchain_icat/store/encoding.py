@@ -70,6 +70,11 @@ class TextEncoding:
             known.update(zip(batch, map(moments_of, self.questions(batch)), strict=True))
         return np.array([known[text] for text in texts], dtype=np.float32)
 
+    def forget(self, texts: Sequence[str]) -> None:
+        """Remove from the disk what was made from these texts."""
+        if self.cache and texts:
+            self.cache.forget(texts)
+
     def gaussians(self, texts: Sequence[str]) -> list[PackedGaussian]:
         """Return each text's Gaussian."""
         known = self.cache.get(texts) if self.cache else {}
@@ -206,6 +211,17 @@ class FactorCache:
                 return
             self._write(rows)
 
+    def forget(self, texts: Sequence[str]) -> None:
+        """Overwrite these texts' entries, for any encoder. A file that cannot be changed goes."""
+        keys = [[_key(text)] for text in texts]
+        for file in self._path.parent.glob("*.sqlite"):
+            try:
+                with closing(self._connect("rw", file)) as database, database:
+                    database.executemany("DELETE FROM factors WHERE key = ?", keys)
+            except sqlite3.Error:
+                with suppress(OSError):
+                    file.unlink()
+
     def _read(self, texts: Sequence[str]) -> dict[str, PackedGaussian]:
         found = {}
         with closing(self._connect("rw")) as database:
@@ -227,9 +243,13 @@ class FactorCache:
             database.executemany("INSERT OR REPLACE INTO factors VALUES (?, ?, ?)", rows)
         self._is_stuck = False
 
-    def _connect(self, mode: str) -> sqlite3.Connection:
-        address = f"{self._path.absolute().as_uri()}?mode={mode}"
-        return sqlite3.connect(address, uri=True, timeout=0 if self._is_stuck else _BUSY_SECONDS)
+    def _connect(self, mode: str, file: Path | None = None) -> sqlite3.Connection:
+        address = f"{(file or self._path).absolute().as_uri()}?mode={mode}"
+        database = sqlite3.connect(
+            address, uri=True, timeout=0 if self._is_stuck else _BUSY_SECONDS
+        )
+        database.execute("PRAGMA secure_delete = ON")
+        return database
 
     @contextmanager
     def _minding_faults(self) -> Iterator[None]:

@@ -3,14 +3,12 @@
 Each call is one turn at the folder's lock. Chroma keeps a vector index in memory and saves it in
 place now and then, so a client that has missed another's write is stale, and a kill during a save
 spoils the index. A note of the last write tells both. A process that may not write, or whose turn
-does not come, reads a temporary copy. All knowledge of Chroma's private layout is in this file.
+does not come, reads a temporary copy.
 """
 
 import ctypes
-import hashlib
 import os
 import shutil
-import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -19,7 +17,7 @@ import time
 import uuid
 import weakref
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -27,14 +25,20 @@ from typing import Any, Literal, TypeVar
 from filelock import FileLock, Timeout
 
 from langchain_icat.environment import ProcessLock, time_limit
+from langchain_icat.store.chroma_files import (
+    DATABASE,
+    STORE_FILES,
+    blank_stray_memory,
+    drop_spoiled_index,
+)
 
 T = TypeVar("T")
 # Gets the client and the folder that it has open, if any. It and its result must pickle.
 Job = Callable[[Any, Path | None], T]
-# A write that only repairs an index may go to a temporary copy, as a read may.
-Access = Literal["read", "repair", "write"]
+# A write that only repairs an index may go to a temporary copy, as a read may. To erase is to
+# write to the files themselves, with no client open.
+Access = Literal["read", "repair", "write", "erase"]
 
-DATABASE = "chroma.sqlite3"
 EMBEDDED_API = "chromadb.api.rust.RustBindingsAPI"
 _LOCK = "icat.lock"
 _NOTE = "icat.last-write"
@@ -46,11 +50,6 @@ _PATIENCE_SECONDS = 5
 _START_SECONDS = 30
 _LEAST_FREE_BYTES = 1_000_000
 _FILE_CLOCK_LAG_NS = 20_000_000
-_INDEX_FOLDERS = "????????-????-????-????-????????????"
-_VECTOR_INDEXES = """
-    SELECT segments.id FROM segments JOIN collections ON collections.id = segments.collection
-    WHERE segments.scope = 'VECTOR' AND collections.name = ?
-"""
 
 
 class _BusyError(Exception):
@@ -107,15 +106,16 @@ class Folder:
     def attempt(self, job: Job[T], collection: str, access: Access, is_overdue: bool) -> T:
         """Run a job in this very process, if that can be done without waiting."""
         has_copy = self._home not in (None, self.path) and self._seen == _note(self.path)
-        if has_copy and access != "write":
+        needs_folder = access in ("write", "erase")
+        if has_copy and not needs_folder:
             return job(self._client, self._home)
         if not self._is_read_only():
             self.path.mkdir(parents=True, exist_ok=True)
             with suppress(Timeout), FileLock(self.path / _LOCK, timeout=0):
-                return self._run_in_place(job, collection, writes=access != "read")
-            if access == "write" or not is_overdue:
+                return self._run_in_place(job, collection, access)
+            if needs_folder or not is_overdue:
                 raise _BusyError
-        elif access == "write":
+        elif needs_folder:
             raise PermissionError("the folder is read-only for this process")
         self._open_copy()
         return job(self._client, self._home)
@@ -127,9 +127,10 @@ class Folder:
             for each in (self.path, self.path / DATABASE, self.path / _LOCK)
         )
 
-    def _run_in_place(self, job: Job[T], collection: str, *, writes: bool) -> T:
+    def _run_in_place(self, job: Job[T], collection: str, access: Access) -> T:
         from chromadb.errors import InternalError
 
+        writes = access != "read"
         # A write that fails for want of space would make reads fail too, so it is not begun.
         if writes and _is_full(self.path):
             raise OSError("the disk is full")
@@ -139,6 +140,8 @@ class Folder:
             self._seen = _note(self.path)
         if writes:
             (self.path / _NOTE).write_text(_UNFINISHED + collection, "ascii", "replace")
+        if access == "erase":
+            self._close()
         began = time.time_ns() - _FILE_CLOCK_LAG_NS
         try:
             result = job(self._client, self.path)
@@ -146,8 +149,9 @@ class Folder:
             # After a full disk, this client's next call could wait for ever. And even a read may
             # have saved half an index, since it first completes the write that failed before it.
             self._close()
-            _set_aside(self.path, collection, began)
+            drop_spoiled_index(self.path, collection, began)
             raise
+        blank_stray_memory(self.path, collection, began)
         if writes:
             self._seen = _note_finished(self.path)
         return result
@@ -158,7 +162,7 @@ class Folder:
 
         if (note := _note(home)).startswith(_UNFINISHED):
             collection, _, began = note.removeprefix(_UNFINISHED).rpartition(" ")
-            _set_aside(home, collection, int(began))
+            drop_spoiled_index(home, collection, int(began))
             _note_finished(home)
         # These would otherwise come from the environment or a .env file, meant for a server.
         settings = Settings(chroma_api_impl=EMBEDDED_API, chroma_db_impl=None, migrations="apply")
@@ -231,30 +235,6 @@ def forget_engines(settings: object) -> list[Any]:
     return [registry.pop(key) for key, each in list(registry.items()) if each.settings is settings]
 
 
-def vector_indexes(home: Path, collection: str, *, after_crash: bool = False) -> list[Path]:
-    """Return the subfolders that hold a collection's vector index, and no other kind of file."""
-    # This SQLite cannot see the locks of Chroma's, and must not undo a transaction that is live.
-    address = f"{(home / DATABASE).as_uri()}?{'mode=rw' if after_crash else 'immutable=1'}"
-    try:
-        with closing(sqlite3.connect(address, uri=True)) as database:
-            names = {name for (name,) in database.execute(_VECTOR_INDEXES, [collection])}
-    except sqlite3.OperationalError as error:
-        # Should Chroma's tables change, nothing is known for an index, and nothing is moved.
-        if error.sqlite_errorname in ("SQLITE_ERROR", "SQLITE_CANTOPEN"):
-            return []
-        raise
-    return [
-        index
-        for index in home.glob(_INDEX_FOLDERS)
-        if index.name in names and all(f.suffix in (".bin", ".pickle") for f in index.iterdir())
-    ]
-
-
-def lost_index_flag(home: Path, collection: str) -> Path:
-    """Return the file that exists while a collection's vectors need writing again."""
-    return home / f"icat.reindex-{hashlib.sha256(collection.encode()).hexdigest()[:16]}"
-
-
 def _is_full(home: Path) -> bool:
     disk = shutil.disk_usage(home)
     # A file system that cannot tell reports no size at all.
@@ -275,18 +255,9 @@ def _note_finished(home: Path) -> str:
     return text
 
 
-def _set_aside(home: Path, collection: str, began: int) -> None:
-    """Move away the vector index, if a call that began then and was cut short has touched it."""
-    for index in vector_indexes(home, collection, after_crash=True):
-        if any(file.stat().st_mtime_ns >= began for file in index.iterdir()):
-            lost_index_flag(home, collection).touch()
-            shutil.rmtree(aside := home / f"icat.set-aside-{index.name}", ignore_errors=True)
-            index.rename(aside)
-
-
 def _store_files(home: Path) -> dict[Path, int]:
     """Return when each file of Chroma's or of recovery's last changed, and none of a user's."""
-    patterns = (f"{DATABASE}*", _NOTE, "icat.reindex-*", f"{_INDEX_FOLDERS}/*")
+    patterns = (*STORE_FILES, _NOTE)
     try:
         return {file: file.stat().st_mtime_ns for each in patterns for file in home.glob(each)}
     except FileNotFoundError:

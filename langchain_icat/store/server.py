@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
 
@@ -98,13 +99,16 @@ class Server:
 
 
 def is_address(place: object) -> bool:
-    """Return whether a store's place is a URL, and so no folder."""
-    return isinstance(place, str) and bool(re.match(r"\s*[\w+]{2,}://", place))
+    """Return whether a store's place is meant as a URL, even one that lacks its `http://`."""
+    text = str(place).strip()
+    # `Path` makes one slash of two.
+    is_alike = re.match(r"https?:[/\\]|([^/\\]*@)?[\w.-]+:\d{3,5}([/?]|$)", text)
+    return bool(re.match(r"[\w+]{2,}://", text) or (is_alike and not Path(text).is_dir()))
 
 
 def without_password(place: str) -> str:
     """Return a folder or an address as a message may show it."""
-    return re.sub(r"(?s)://.*@", "://", place) if is_address(place) else place
+    return re.sub(r"(?s)^(\s*[\w+]+://)?.*@", r"\1", place) if is_address(place) else place
 
 
 def _read_address(address: str) -> tuple[Any, dict[str, str]]:
@@ -120,7 +124,16 @@ def _read_address(address: str) -> tuple[Any, dict[str, str]]:
     url = urlsplit(without_password(address).strip())
     host = f"{url.scheme}://{url.netloc}"
     if not re.fullmatch(r"https?://([^:\s]+|\[.+\])(:\d{1,5})?", host):
-        raise ValueError("A Chroma server's address begins like http://host:8000 or https://host.")
+        raise ValueError(
+            "A Chroma server's address is a string that begins like http://host:8000 or "
+            "https://host. For a folder with such a name, give its whole path."
+        )
+    path = unquote(url.path).rstrip("/").removesuffix("/api/v2")
+    if re.search(r"/api/v\d+(/|$)", path):
+        raise ValueError(
+            f"The address {host} has a path of Chroma's API. End it before /api, and name a "
+            "database by ?tenant=NAME&database=NAME."
+        )
     query = parse_qsl(url.query, keep_blank_values=True)
     database = {key: value for key, value in query if key in ("tenant", "database") and value}
     if len(database) < len(query) or url.fragment:
@@ -132,7 +145,7 @@ def _read_address(address: str) -> tuple[Any, dict[str, str]]:
     settings = Settings(
         chroma_api_impl=_HTTP_API,
         chroma_db_impl=None,
-        chroma_server_host=host + unquote(url.path).rstrip("/").removesuffix("/api/v2") + "/api/v2",
+        chroma_server_host=f"{host}{path}/api/v2",
         chroma_server_http_port=8000,  # Required, but unread beside a whole URL.
         chroma_server_ssl_enabled=False,
         chroma_server_headers=None,
@@ -202,6 +215,9 @@ def server_error(task: str, error: BaseException) -> OSError | None:
     # Chroma hides a failed request behind a bare `Exception` or `ValueError`.
     while type(error) in (Exception, ValueError) and error.__context__:
         error = error.__context__
+    if isinstance(error, httpx.LocalProtocolError):
+        # Its own words would show the header.
+        return OSError(f"Cannot {task}: a token or header has a line break or space. Strip it.")
     if isinstance(error, httpx.RequestError):
         return ConnectionError(
             f"Cannot reach the Chroma server to {task}: {str(error) or type(error).__name__}. "

@@ -7,7 +7,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import compress
 from typing import TYPE_CHECKING, Any, NoReturn, Self
@@ -19,7 +19,7 @@ from langchain_icat.encoders.transformer import MULTILINGUAL_ENCODER, Encoder, T
 from langchain_icat.environment import cache_folder, progress_bar
 from langchain_icat.options import checked_keys
 from langchain_icat.store.collection import Collection, write_batches
-from langchain_icat.store.connection import connect
+from langchain_icat.store.connection import Connection, connect
 from langchain_icat.store.encoding import (
     FactorCache,
     SentenceEncoding,
@@ -28,8 +28,9 @@ from langchain_icat.store.encoding import (
     in_batches,
 )
 from langchain_icat.store.filters import Filter, Group, is_unconditional, mismatches, parse_filter
-from langchain_icat.store.pool import CosineIndex, Entry, Pool, Vectors, make_entries, normalised
+from langchain_icat.store.pool import CosineIndex, Entry, Pool, Vectors, make_entries
 from langchain_icat.store.settings import Settings, adopt_settings, fingerprint, new_settings
+from langchain_icat.store.shortlist import Shortlists
 from langchain_icat.store.tunings import SavedTuning, Tunings, TuningSettings
 from langchain_icat.tuning.model import Tuning
 
@@ -39,7 +40,6 @@ if TYPE_CHECKING:
     from langchain_icat.frechet.index import FrechetIndex
 
 Learn = Callable[[Pool, TuningSettings], Tuning]
-_MOST_CANDIDATES = 5000
 
 
 class ExampleStore:
@@ -57,6 +57,7 @@ class ExampleStore:
         self._pool: Pool | None = Pool()
         self._sample: Pool | None = None
         self._saved: SavedTuning | None = None
+        self._chroma: Connection | None = None
         self._collection: Collection | None = None
         self._tunings: Tunings | None = None
         self._locks: dict[int, threading.RLock] = {}
@@ -110,22 +111,25 @@ class ExampleStore:
         """Put `example` in the place of the one with this id, and return its own id.
 
         Ids come from content, so the old id ends here. A failure leaves one of the two.
+        The old example is erased as by `delete`.
         """
         [entry] = make_entries([example], self.input_keys)
         with self._writing:
             self._finish_updates()
             self.get_examples([id])
             if entry.id != id:
+                self._drop_derived({id})
                 if self._collection:
                     self._collection.begin_update(id, entry.id)
                 self._add([entry], replacing=id)
-                self._finish_updates()
+                self._remove({id})
         return entry.id
 
     def delete(self, ids: Iterable[str] | None = None, *, filter: Filter | None = None) -> int:
         """Delete the examples that have these ids and pass this filter, and return how many went.
 
-        Give either or both. Unknown ids are ignored.
+        Give either or both. Unknown ids are ignored. In a folder, their text is then in no file.
+        That rewrites the database, so delete many examples in one call.
         """
         condition = parse_filter(filter)
         if ids is None and is_unconditional(condition):
@@ -134,6 +138,8 @@ class ExampleStore:
                 "ids, or a filter such as {'tenant': 'a'}."
             )
         named = None if ids is None else set(_listed_ids(ids))
+        if named == set():
+            return 0
         with self._writing:
             self._finish_updates()
             if named is not None and is_unconditional(condition):
@@ -141,9 +147,14 @@ class ExampleStore:
             else:
                 doomed = self._passing(condition)
                 doomed = doomed if named is None else doomed & named
-            if self._collection:
-                self._collection.delete(sorted(doomed))
-            self._forget(doomed if named is None or filter else named)
+            # Even with nothing to delete, the files may hold what an earlier deletion has left.
+            with nullcontext() if doomed else suppress(PermissionError):
+                self._drop_derived(doomed)
+                self._remove(doomed)
+            # The pool that is held may have more of them, which another process has deleted.
+            held = self._pool or Pool()
+            stale = {entry.id for entry in compress(held.entries, held.matching(condition))}
+            self._forget(stale if named is None else stale & named)
         return len(doomed)
 
     def count(self) -> int:
@@ -157,7 +168,7 @@ class ExampleStore:
     def get_examples(self, ids: Iterable[str] | None = None) -> list[dict[str, Any]]:
         """Return copies of the examples with these ids, or of all in the order they were added."""
         if ids is None:
-            return [entry.example() for entry in self.pool().entries]
+            return [entry.example() for entry in self._stored_entries()]
         listed = _listed_ids(ids)
         found = {entry.id: entry for entry in self.entries(listed)}
         if unknown := [each for each in listed if each not in found]:
@@ -195,7 +206,7 @@ class ExampleStore:
     def entries(self, ids: Iterable[str]) -> Sequence[Entry]:
         """Return those of these examples that the store has, whichever process wrote last."""
         if self._collection:
-            return self._collection.get(list(ids))
+            return self._collection.get(ids)
         pool = self.pool()
         return [pool.entries[pool.positions[each]] for each in ids if each in pool.positions]
 
@@ -210,20 +221,10 @@ class ExampleStore:
     def shortlist(
         self, mean: Vectors, size: int, needed: int, condition: Group, also: Sequence[str] = ()
     ) -> Pool:
-        """Return the examples that Chroma finds nearest, and those with the ids `also`.
+        """Return the `size` nearest that pass and those with the ids `also`, holding no pool.
 
-        The search widens while fewer than `needed` different questions pass the filter.
+        The search widens while it has fewer than `needed` different questions.
         """
-        self._follow_encoder()
-        while self._collection:
-            found = self._collection.search(mean, size, condition)
-            entries, means = self._collection.get_with_means([*found, *also])
-            pool = Pool(entries, CosineIndex().extended([means] if entries else []))
-            passing = compress(entries, pool.matching(condition))
-            is_enough = len({normalised(entry.text) for entry in passing}) >= needed
-            if is_enough or len(found) != size or size >= _MOST_CANDIDATES:
-                return pool
-            size = min(4 * size, _MOST_CANDIDATES)
         raise ValueError("shortlist= uses Chroma's index. Pass store=ChromaExampleStore(...).")
 
     def indexed(self, pool: Pool, *, means: bool = False, gaussians: bool = False) -> Pool:
@@ -257,6 +258,7 @@ class ExampleStore:
                 pool = self.indexed(pool, means=True)
                 saved = self._keep(tuning := learn(pool, settings), settings, saved, pool)
             self._pool, self._saved = self._pool and pool, saved
+            self._finish_erasing()
             return tuning
 
     def _keep(
@@ -303,7 +305,7 @@ class ExampleStore:
 
     def _known(self, ids: set[str]) -> set[str]:
         if self._collection:
-            return self._collection.known(list(ids))
+            return self._collection.known(ids)
         return ids & self.pool().positions.keys()
 
     def _passing(self, condition: Group) -> set[str]:
@@ -361,6 +363,26 @@ class ExampleStore:
         # A reader may add what the store has already, and so must be able to leave this undone.
         with suppress(PermissionError):
             self._forget(set(self._collection.finish_updates() if self._collection else ()))
+        self._finish_erasing()
+
+    def _finish_erasing(self) -> None:
+        # What a kill or a new tuning has left. If this fails, the next write tries again.
+        with suppress(OSError):
+            if self._chroma:
+                self._chroma.erase()
+
+    def _drop_derived(self, ids: set[str]) -> None:
+        """Remove what was made from examples while their rows can still say what that is."""
+        if self._collection and self._tunings:
+            self._tunings.drop_words()
+            self.encoding.forget(self._collection.texts(ids))
+
+    def _remove(self, ids: set[str]) -> None:
+        if self._collection:
+            self._collection.delete(ids)
+        self._forget(ids)
+        if self._chroma:
+            self._chroma.erase(always=True)
 
     def _forget(self, ids: set[str]) -> None:
         if ids:
@@ -425,11 +447,16 @@ class ChromaExampleStore(ExampleStore):
         input_keys: Sequence[str] | None = None,
     ) -> None:
         super().__init__(encoder=encoder, input_keys=input_keys)
-        self._chroma = connect(path, client, collection_name)
-        self._tunings = Tunings(self._chroma)
+        self._chroma: Connection = connect(path, client, collection_name)
         self._named_encoder, self._needs_vectors = encoder, True
         own = {"is_default": encoder is None}
         self._open(self._chroma.settings(lambda: new_settings(self.encoder, self.input_keys) | own))
+
+    def shortlist(
+        self, mean: Vectors, size: int, needed: int, condition: Group, also: Sequence[str] = ()
+    ) -> Pool:
+        self._follow_encoder()
+        return self._shortlists.find(mean, size, needed, condition, also)
 
     def __repr__(self) -> str:
         folder = self._chroma.folder
@@ -453,6 +480,7 @@ class ChromaExampleStore(ExampleStore):
         home = chroma.folder.path if chroma.folder else cache_folder()
         encoding = encoding_by(encoder, FactorCache(home / "factors", fingerprint(recorded)))
         self._collection = Collection(chroma, self.input_keys, encoding.means, recorded.get("mark"))
+        self._tunings, self._shortlists = Tunings(chroma), Shortlists(chroma, self._collection)
         self._pool, self._sample, self._saved, self.encoding = None, None, None, encoding
         self._is_default = bool(recorded.get("is_default"))
         self._may_change_encoder = self._is_default and self._named_encoder is None
@@ -463,17 +491,15 @@ class ChromaExampleStore(ExampleStore):
         mark, means = "[multilingual] ", TextEncoding(encoder).means
         recorded = new_settings(encoder, self.input_keys) | {"mark": mark}
         Collection(self._chroma, self.input_keys, means, mark).encode_again()
-        with self._chroma.collection("write to", writes=True) as collection:
-            collection.modify(metadata=recorded)
+        self._chroma.call("modify", metadata=recorded)
         self._open(recorded)
 
     def _follow_encoder(self) -> None:
         if self._is_default:
-            with self._chroma.client("read") as client:
-                found = client.get_collection(self._chroma.name, embedding_function=None)
-            if "mark" in (found.metadata or {}):
+            _, recorded = self._chroma.describe(self._chroma.name)
+            if "mark" in recorded:
                 with self._writing:
-                    self._open(found.metadata)
+                    self._open(recorded)
 
 
 def _listed_ids(ids: Iterable[str]) -> list[str]:

@@ -8,7 +8,6 @@ kill or a rival tuner therefore harms none in use.
 import base64
 import json
 import secrets
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from langchain_icat.store.collection import ROW_BYTES, from_parts, in_parts
@@ -41,6 +40,8 @@ class Tunings:
 
     def __init__(self, chroma: Connection) -> None:
         self._chroma = chroma
+        # By id, so that a collection made anew under the same name inherits nothing.
+        self._catalogue = f"icat-tuning-{chroma.id.hex}"
 
     def current(self, known: SavedTuning | None) -> SavedTuning | None:
         """Return the tuning in use, which is not read again if it is the `known` one."""
@@ -56,8 +57,7 @@ class Tunings:
 
     def put(self, tuning: Tuning, settings: TuningSettings) -> SavedTuning:
         """Write a tuning and return the one in use. Of two at once, the one begun later wins."""
-        with self._chroma.client("create a tuning for", writes=True) as client:
-            client.get_or_create_collection(self._catalogue, embedding_function=None)
+        self._chroma.create(self._catalogue)
         number = int(max(self._records(), default="0").partition("-")[0]) + 1
         name = f"{number:08}-{secrets.token_hex(4)}"
         text = base64.b64encode(tuning.to_bytes()).decode()
@@ -70,34 +70,33 @@ class Tunings:
         for start in range(0, len(parts), _PARTS_AT_ONCE):
             self._write(dict(parts[start : start + _PARTS_AT_ONCE]))
         self._write({name: {**record, "whole": True}})
-        self.tidy()
+        self._tidy()
         written = SavedTuning(tuning, settings, name)
         return self.current(written) or written
 
-    def tidy(self) -> None:
+    def drop_words(self) -> None:
+        """Remove what format 1 kept of the examples. Its record stays, to tune again by."""
+        for name, record in self._records().items():
+            if "format" not in record:
+                self._drop_contents(name)
+
+    def _tidy(self) -> None:
         """Remove the tunings that a later one has replaced, whole or not."""
         records = self._records()
         for name in (name for name in records if name < _highest_whole(records)):
-            # Format 1 kept a collection of vectors.
-            self._chroma.drop(f"{self._catalogue}-{name}")
-            with self._chroma.collection("tidy", writes=True, name=self._catalogue) as collection:
-                collection.delete(where={"of": name})
-                collection.delete([name])
+            self._drop_contents(name)
+            self._call("delete", ids=[name])
 
-    @cached_property
-    def _catalogue(self) -> str:
-        # By id, so that a collection made anew under the same name inherits nothing.
-        with self._chroma.collection("read") as collection:
-            return f"icat-tuning-{collection.id.hex}"
+    def _drop_contents(self, name: str) -> None:
+        # Format 1 kept a collection of vectors, with the examples' fields.
+        self._chroma.drop(f"{self._catalogue}-{name}")
+        self._call("delete", where={"of": name})
 
     def _records(self) -> dict[str, Any]:
-        catalogue = self._catalogue
         try:
-            with self._chroma.collection("read", name=catalogue) as collection:
-                found = collection.get(where={"parts": {"$gt": 0}}, include=["metadatas"])
+            return self._chroma.rows(name=self._catalogue, where={"parts": {"$gt": 0}})
         except MissingCollectionError:
             return {}
-        return dict(zip(found["ids"], found["metadatas"], strict=True))
 
     def _read(self, name: str, record: dict[str, Any]) -> SavedTuning:
         if record.get("format", 1) > FORMAT:
@@ -110,9 +109,9 @@ class Tunings:
         ids = [f"{name}/{n}" for n in range(record["parts"])]
         parts: dict[str, Any] = {}
         for start in range(0, len(ids), _PARTS_AT_ONCE):
-            with self._chroma.collection("read", name=self._catalogue) as collection:
-                found = collection.get(ids[start : start + _PARTS_AT_ONCE], include=["metadatas"])
-            parts.update(zip(found["ids"], found["metadatas"], strict=True))
+            parts |= self._chroma.rows(
+                name=self._catalogue, ids=ids[start : start + _PARTS_AT_ONCE]
+            )
         try:
             data = base64.b64decode("".join(from_parts(parts.get(each)) for each in ids))
             return SavedTuning(Tuning.from_bytes(data), settings, name)
@@ -120,9 +119,12 @@ class Tunings:
             return SavedTuning(None, settings, name)
 
     def _write(self, rows: dict[str, dict[str, Any]]) -> None:
-        with self._chroma.collection("write to", writes=True, name=self._catalogue) as collection:
-            # Without a vector, Chroma would download a model to make one.
-            collection.upsert(list(rows), [[0.0]] * len(rows), list(rows.values()))
+        # Without a vector, Chroma would download a model to make one.
+        vectors = [[0.0]] * len(rows)
+        self._call("upsert", ids=[*rows], embeddings=vectors, metadatas=[*rows.values()])
+
+    def _call(self, method: str, **arguments: Any) -> None:
+        self._chroma.call(method, name=self._catalogue, **arguments)
 
 
 def _highest_whole(records: dict[str, Any]) -> str:

@@ -6,16 +6,23 @@ import os
 
 import chromadb
 
-from langchain_icat import ChromaExampleStore, FTDExampleSelector, TunedExampleSelector
+from langchain_icat import (
+    ChromaExampleStore,
+    FTDExampleSelector,
+    TransformerEncoder,
+    TunedExampleSelector,
+)
 from tests.store.support import requests
 
-POOL = requests(40)
+POOL, ENCODER = requests(24), TransformerEncoder()
 client = chromadb.HttpClient(host="127.0.0.1", port=int(os.environ["SERVER_PORT"]))
 stores = {
-    "folder": ChromaExampleStore(os.environ["FOLDER"]),
-    "server": ChromaExampleStore(client=client, collection_name=os.environ["COLLECTION"]),
+    "folder": ChromaExampleStore(os.environ["FOLDER"], encoder=ENCODER),
+    "server": ChromaExampleStore(
+        client=client, collection_name=os.environ["COLLECTION"], encoder=ENCODER
+    ),
 }
-selectors = {"memory tuned": TunedExampleSelector.from_examples(POOL, k=3)}
+selectors = {"memory tuned": TunedExampleSelector.from_examples(POOL, k=3, encoder=ENCODER)}
 selectors["memory ftd"] = FTDExampleSelector(selectors["memory tuned"].store, k=3)
 for place, store in stores.items():
     store.add_examples(POOL)

@@ -59,6 +59,11 @@ def test_an_address_may_name_a_tenant_and_a_database(chroma_server, name):
         "http://me:{password}@{host}x",
         "http://me:{password}",
         "http://",
+        "http://{host}/api/v1",
+        "http://{host}/api/v2/tenants/acme/databases/prod",
+        "{host}",
+        "me:{password}@{host}/chroma",
+        "http:/me:{password}@{host}",
     ],
 )
 def test_an_address_that_cannot_be_honoured_is_refused(proxy, tmp_path, monkeypatch, address):
@@ -91,6 +96,15 @@ def test_the_password_of_the_users_own_client_is_in_no_error(proxy, name):
     store = word_store(client=client, collection_name=name)
     proxy.rule = lambda *_: (401, "")
     with pytest.raises(PermissionError) as caught:
+        store.count()
+    assert PASSWORD not in all_said_by(caught.value)
+
+
+def test_a_token_that_no_header_can_hold_is_not_shown(proxy, name):
+    client = proxy.client()
+    store = word_store(client=client, collection_name=name)
+    client._server._session.headers["X-Chroma-Token"] = f"{PASSWORD}\n"
+    with pytest.raises(OSError, match="line break") as caught:
         store.count()
     assert PASSWORD not in all_said_by(caught.value)
 

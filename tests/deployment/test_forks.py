@@ -33,6 +33,7 @@ def fork_while_a_thread_has_the_folder(path):
             with pytest.raises(OSError, match=r"forked.*the folder in place of client="):
                 call()
         found = nearest_number(anew, 25, shortlist=5)
+        anew.delete(filter={"n": 29})
         [side] = psutil.Process().children()
         side.kill()
         while side.status() != psutil.STATUS_ZOMBIE or side.num_threads() > 1:
@@ -47,7 +48,7 @@ def fork_while_a_thread_has_the_folder(path):
 
 
 def test_a_folder_works_on_both_sides_of_a_fork(tmp_path):
-    assert in_child(fork_while_a_thread_has_the_folder, tmp_path) == ((25, list(range(30))), 27)
+    assert in_child(fork_while_a_thread_has_the_folder, tmp_path) == ((25, list(range(29))), 27)
 
 
 UNGUARDED = """

@@ -1,6 +1,7 @@
 """Root may write anywhere, so each scenario gives up root first."""
 
 import os
+import shutil
 import signal
 import sys
 import tempfile
@@ -15,7 +16,7 @@ from langchain_icat.store import folder
 from langchain_icat.store.connection import collection_names
 from tests.deployment.processes import cut_a_write_short, with_mounts
 from tests.store.support import (
-    PROCESSES,
+    exit_code,
     in_child,
     nearest_number,
     numbered,
@@ -38,8 +39,8 @@ def home():
 
 
 @contextmanager
-def read_only(path):
-    everything = [path, *path.rglob("*")]
+def read_only(*paths):
+    everything = [each for path in paths for each in (path, *path.rglob("*"))]
     for each in everything:
         each.chmod(0o555)
     if is_root := os.geteuid() == 0:
@@ -93,6 +94,24 @@ def test_a_read_only_store_is_read_and_a_write_says_why_not(home):
     in_child(read_and_try_to_write, home)
 
 
+def tune_again_and_load_format_1(home):
+    warnings.simplefilter("error", UserWarning)
+    tempfile.tempdir = str(home / "tmp")
+    shutil.unpack_archive(Path(__file__).parents[1] / "store/tuning_1.zip", home / "old")
+    (store := word_store(home / "pool")).add_examples(requests(40))
+    report = TunedExampleSelector(store, seed=3).tune()
+    with read_only(home / "old", home / "pool"):
+        assert TunedExampleSelector(word_store(home / "pool")).tune() == report
+        assert store.delete(["unknown"]) == 0
+        old = TunedExampleSelector(word_store(home / "old"), k=1, shortlist=20, tenant_key=None)
+        return old.select_examples({"question": "waa wba count wca wda"}), old.report.winner
+
+
+def test_a_read_only_store_keeps_its_seed_and_tunes_format_1_in_memory(home):
+    [example], winner = in_child(tune_again_and_load_format_1, home)
+    assert (example["metadata"]["verb"], winner) == ("count", "tuned")
+
+
 def delete_ten(client, _):
     collection = client.get_collection("icat-examples")
     collection.delete(collection.get(limit=10)["ids"])
@@ -117,14 +136,14 @@ def read_a_half_saved_index(home):
     folder._PATIENCE_SECONDS = 0.05
     path = build(home)
     store = word_store(path)
-    store.add_examples(numbered(30, 1100))
+    store.add_examples(numbered(30, 1010))
     cut_a_write_short(path, lambda: os.truncate(*path.glob("*/index_metadata.pickle"), 10))
     with read_only(path):
-        return [nearest_number(store, n, shortlist=50) for n in (0, 500, 1099)]
+        return [nearest_number(store, n, shortlist=9) for n in (0, 500, 1009)]
 
 
 def test_an_index_that_was_baked_half_saved_is_rebuilt_in_the_copy(home):
-    assert in_child(read_a_half_saved_index, home) == [0, 500, 1099]
+    assert in_child(read_a_half_saved_index, home) == [0, 500, 1009]
 
 
 def read_and_die(home):
@@ -137,10 +156,7 @@ def read_and_die(home):
 
 def test_the_copy_of_a_killed_reader_is_removed_by_the_next(home):
     for _ in range(2):
-        child = PROCESSES.Process(target=read_and_die, args=[home])
-        child.start()
-        child.join()
-        assert child.exitcode == -signal.SIGKILL
+        assert exit_code(read_and_die, home) == -signal.SIGKILL
         assert len(list((home / "tmp").iterdir())) == 1
 
 
@@ -154,6 +170,7 @@ def select_with_a_cache_that_cannot_be_written(home, port, name):
     client = chromadb.HttpClient(host="127.0.0.1", port=port)
     os.environ["LANGCHAIN_ICAT_CACHE"] = str(home / "warm")
     word_store(client=client, collection_name=name).add_examples(numbered(0, 10))
+    nearest("warm", 0)
     warnings.simplefilter("error", UserWarning)
     found = [nearest("not/there/yet", 1)]
     with read_only(home):
@@ -181,7 +198,7 @@ mount -t tmpfs shm /dev/shm
 def selections(store):
     kinds = TunedExampleSelector, FTDExampleSelector
     selectors = [kind(store, k=3, shortlist=size) for kind in kinds for size in (None, 40)]
-    return [each.select_examples({"question": "wab wac remove wae"}) for each in selectors]
+    return [each.select_examples({"question": "Who wrote Emma?"}) for each in selectors]
 
 
 def serve_from_an_image(pool):
@@ -199,9 +216,10 @@ def serve_from_an_image(pool):
     return selections(store), lookups
 
 
-def test_a_baked_store_selects_with_nothing_to_write_to_and_no_network(tmp_path):
+def test_a_baked_store_selects_with_nothing_to_write_to_and_no_network(tmp_path, starter):
     store = ChromaExampleStore(tmp_path)
-    store.add_examples(requests(40))
+    store.add_examples(starter[:12])
     TunedExampleSelector(store).tune()
+    expected = selections(store)
     served = with_mounts(CONTAINER.format(pool=tmp_path), serve_from_an_image, tmp_path)
-    assert served == (selections(store), [])
+    assert served == (expected, [])

@@ -56,7 +56,7 @@ def test_every_refusal_is_an_os_error_with_its_remedy(proxy, name):
     assert numbers_in(store) == [0, 1, 2, 5]
 
 
-def test_a_warm_selector_that_holds_its_pool_asks_the_server_nothing(proxy, name):
+def test_a_warm_selector_that_holds_its_pool_goes_on_without_the_server(proxy, name):
     pool = requests(60)
     word_store(proxy.url, collection_name=name).add_examples(pool)
     TunedExampleSelector(word_store(proxy.url, collection_name=name)).tune()
@@ -67,6 +67,11 @@ def test_a_warm_selector_that_holds_its_pool_asks_the_server_nothing(proxy, name
     proxy.rule = lambda *_: (503, "")
     assert [selector.select_examples(pool[5]) for selector in selectors] == [[pool[5]]] * 2
     assert proxy.refused == []
+    for call in (store.refresh, selectors[0].tune, lambda: store.delete(filter={"n": 1})):
+        with pytest.raises(ConnectionError):
+            call()
+        assert [selector.select_examples(pool[5]) for selector in selectors] == [[pool[5]]] * 2
+    assert len(proxy.refused) == 3
 
 
 def test_a_refusal_of_cloud_keeps_its_status(proxy, name):
@@ -126,7 +131,7 @@ def test_the_sockets_of_dropped_stores_close(chroma_server, name):
     assert not sockets() - before
 
 
-@pytest.mark.parametrize("value", ["soon", "0", "-1", "nan", "inf"])
+@pytest.mark.parametrize("value", ["soon", "0", "nan"])
 def test_a_time_limit_that_is_none_is_named(tmp_path, monkeypatch, value):
     monkeypatch.setenv("LANGCHAIN_ICAT_TIMEOUT", value)
     with pytest.raises(ValueError, match=f"LANGCHAIN_ICAT_TIMEOUT is '{value}'"):

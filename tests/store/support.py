@@ -2,17 +2,23 @@
 
 import itertools
 import multiprocessing
+import os
+import signal
 import zlib
+from functools import cache
 
 import numpy as np
 
 from langchain_icat import ChromaExampleStore, FTDExampleSelector
+from langchain_icat.store.connection import Connection
 
 # Children fork from a server that has imported the slow libraries and never used them.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [
         "chromadb",
+        "pytest",
+        "psutil",
         "torch",
         "langchain_icat.frechet.search",
         "langchain_icat.selectors.tuned",
@@ -27,10 +33,12 @@ class WordEncoder:
     name = "words"
 
     def encode(self, texts):
-        return [
-            [np.random.default_rng(zlib.crc32(w.encode())).normal(size=16) for w in text.split()]
-            for text in texts
-        ]
+        return [[_vector(word).copy() for word in text.split()] for text in texts]
+
+
+@cache
+def _vector(word):
+    return np.random.default_rng(zlib.crc32(word.encode(errors="surrogatepass"))).normal(size=16)
 
 
 def numbered(start, stop):
@@ -53,6 +61,26 @@ def nearest_number(store, n, **options):
 def in_child(function, *arguments):
     with PROCESSES.Pool(1) as pool:
         return pool.apply_async(function, arguments).get(timeout=120)
+
+
+def exit_code(function, *arguments):
+    child = PROCESSES.Process(target=function, args=arguments)
+    child.start()
+    child.join()
+    return child.exitcode
+
+
+def die_after_a_write(fatal):
+    """Have this process killed once it has made that many writes to Chroma."""
+    run, writes = Connection._run, itertools.count(1)
+
+    def mortal(self, action, collection, job, access):
+        result = run(self, action, collection, job, access)
+        if access != "read" and next(writes) == fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return result
+
+    Connection._run = mortal
 
 
 FORMS = {

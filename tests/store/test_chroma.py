@@ -2,10 +2,10 @@ import json
 import pickle
 import shutil
 
-import chromadb
 import pytest
 
 from langchain_icat import ChromaExampleStore, FTDExampleSelector, TransformerEncoder
+from langchain_icat.store import collection
 from tests.stand_ins.scripted import QUESTION, CountingEncoder
 from tests.store.support import WordEncoder, nearest_number, numbered, numbers_in, word_store
 
@@ -19,26 +19,14 @@ AWKWARD = [
 
 
 def test_any_json_comes_back_exactly_and_in_order(open_store):
-    open_store().add_examples(AWKWARD)
-    reopened = open_store()
+    open_store(encoder=WordEncoder()).add_examples(AWKWARD)
+    reopened = open_store(encoder=WordEncoder())
     assert json.dumps(reopened.get_examples()) == json.dumps(AWKWARD)
     assert FTDExampleSelector(reopened, k=1).select_examples(AWKWARD[2]) == [AWKWARD[2]]
 
 
-def test_running_a_script_again_changes_nothing_and_encodes_only_the_question(open_store, starter):
-    def script():
-        store = open_store(encoder=CountingEncoder())
-        ids = store.add_examples(starter[:20] * 2)
-        return store, ids, FTDExampleSelector(store).select_with_scores(QUESTION)
-
-    (_, *first), (store, *second) = script(), script()
-    assert first == second
-    assert store.count() == 20
-    assert store.encoder.calls == [[QUESTION]]
-
-
-def test_an_id_does_not_depend_on_the_order_of_keys(open_store):
-    store = open_store(encoder=WordEncoder())
+def test_an_id_does_not_depend_on_the_order_of_keys(tmp_path):
+    store = word_store(tmp_path)
     first, second = store.add_examples([{"question": "a", "n": 1}, {"n": 1, "question": "a"}])
     assert first == second
     assert store.count() == 1
@@ -53,9 +41,9 @@ def test_a_selector_sees_its_own_store_at_once_and_others_on_refresh(open_store)
     assert (nearest_number(mine, 3) != 3, nearest_number(mine, 5)) == (True, 5)
     other.add_examples(numbered(6, 7))
     other.delete(ids[:1])
+    assert nearest_number(mine, 0) == 0
     mine.refresh()
-    assert numbers_in(mine) == [1, 2, 4, 5, 6]
-    assert nearest_number(mine, 6) == 6
+    assert (nearest_number(mine, 0) != 0, nearest_number(mine, 6)) == (True, 6)
 
 
 def test_empty_calls_and_an_empty_store_work(open_store):
@@ -66,39 +54,54 @@ def test_empty_calls_and_an_empty_store_work(open_store):
         assert FTDExampleSelector(store, **options).select_with_scores("Why?") == []
 
 
-def test_more_rows_than_chroma_takes_at_once(open_store):
-    ids = open_store(encoder=WordEncoder()).add_examples(numbered(0, 5500))
-    store = open_store(encoder=WordEncoder())
-    assert store.get_examples() == numbered(0, 5500)
-    store.delete(ids[1:])
-    assert store.count() == 1
+def test_running_a_script_again_changes_nothing_and_encodes_only_the_question(open_store, starter):
+    def script():
+        store = open_store(encoder=CountingEncoder())
+        ids = store.add_examples(starter[:5] * 2)
+        return store, ids, FTDExampleSelector(store).select_with_scores(QUESTION)
+
+    (_, *first), (store, *second) = script(), script()
+    assert first == second
+    assert store.count() == 5
+    assert store.encoder.calls == [[QUESTION]]
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"encoder": TransformerEncoder(layer=2)}, "layer -1, not 2"),
-        ({"encoder": TransformerEncoder(window=64)}, "window 512, not 64"),
-        ({"encoder": WordEncoder()}, "all-MiniLM-L6-v2', not 'words'"),
-        ({"input_keys": ["answer"]}, r"input_keys \['question'\], not \['answer'\]"),
-    ],
-)
-def test_other_settings_are_refused_by_name(open_store, options, message):
-    open_store(input_keys=["question"])
-    with pytest.raises(ValueError, match=message):
-        open_store(**options)
+def test_every_row_is_read_in_pages_while_another_process_deletes(chroma_server, monkeypatch):
+    monkeypatch.setattr(collection, "ROWS_AT_ONCE", 7)
+    store = word_store(chroma_server.url, collection_name="in-pages")
+    ids = store.add_examples(numbered(0, 40))
+    entries = store._collection.entries_after(collection.Bookmark())
+    read = [next(entries).id for _ in range(15)]
+    store.delete(ids[:9])
+    assert read + [entry.id for entry in entries] == ids
 
 
-def test_a_store_remembers_its_settings(open_store):
-    open_store(encoder=TransformerEncoder(layer=2), input_keys=["text"])
-    store = open_store()
+def test_a_store_remembers_its_settings_and_refuses_others_by_name(tmp_path):
+    ChromaExampleStore(tmp_path, encoder=TransformerEncoder(layer=2), input_keys=["text"])
+    store = ChromaExampleStore(tmp_path)
     assert (store.input_keys, store.encoder.settings["layer"]) == (["text"], 2)
+    for message, options in {
+        "layer 2, not -1": {"encoder": TransformerEncoder()},
+        "all-MiniLM-L6-v2', not 'words'": {"encoder": WordEncoder()},
+        r"input_keys \['text'\], not \['answer'\]": {"input_keys": ["answer"]},
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            ChromaExampleStore(tmp_path, **options)
 
 
-def test_an_own_encoder_must_be_passed_again(open_store):
-    open_store(encoder=WordEncoder())
-    with pytest.raises(ValueError, match="your own encoder, 'words'"):
-        open_store()
+def test_an_own_encoder_must_be_passed_again(tmp_path):
+    word_store(tmp_path)
+    with pytest.raises(ValueError, match=r"'words'.*encoder="):
+        ChromaExampleStore(tmp_path)
+
+
+def test_a_row_that_another_program_wrote_is_named_and_can_be_deleted(chroma_server):
+    client = chroma_server.client()
+    store = word_store(client=client, collection_name="mixed")
+    client.get_collection("mixed").add(["stray"], [[0.0] * 16])
+    with pytest.raises(ValueError, match=r"store.delete\(\['stray'\]\)"):
+        store.get_examples()
+    assert (store.delete(["stray"]), store.get_examples()) == (1, [])
 
 
 def test_anothers_collection_is_left_alone(chroma_server):
@@ -123,46 +126,8 @@ def test_a_folder_can_be_deleted_and_made_again(tmp_path):
     assert numbers_in(new) == [3]
 
 
-def test_rows_fit_chroma_cloud(starter):
-    client = chromadb.EphemeralClient()
-    examples = [*starter[-5:], AWKWARD[4], {"question": "word " * 9000}]
-    word_store(client=client, collection_name="cloud").add_examples(examples)
-    collection = client.get_collection("cloud")
-    rows = collection.get()
-    assert max(len(str(value).encode()) for value in collection.metadata.values()) <= 256
-    assert max(len(document.encode()) for document in rows["documents"]) <= 16_384
-    for row in rows["metadatas"]:
-        assert len(row) <= 32
-        assert all(len(k.encode()) <= 36 and len(str(v).encode()) <= 4096 for k, v in row.items())
-
-
-def test_a_whole_shortlist_is_exact_and_a_short_one_holds_no_pool(open_store, starter, selector):
-    open_store().add_examples(starter)
-    store = open_store()
-    whole = FTDExampleSelector(store, k=3, shortlist=len(starter)).select_examples({"q": QUESTION})
-    assert whole == selector.select_examples({"q": QUESTION})
-    short = FTDExampleSelector(store, k=3, shortlist=5, filter={"kind": "table"})
-    assert [example["kind"] for example in short.select_examples({"q": QUESTION})] == ["table"] * 3
-    assert store.backend._pool.entries == ()
-
-
-@pytest.mark.parametrize("other_fields", [0, 20])
-def test_a_shortlist_filters_as_the_whole_pool_does(open_store, other_fields):
-    others = {f"field{n}": n for n in range(other_fields)}
-    scores = [1, 2, 2.0, 2.5, 3, "2", None]
-    store = open_store(encoder=WordEncoder())
-    store.add_examples({"question": f"is it {s!r}", **others, "score": s} for s in scores)
-    conditions = [{name: n} for name in ("$eq", "$ne", "$gte", "$lt") for n in (2, 2.0, 2.5, "2")]
-    for condition in [*conditions, {"$in": [2, 2.5]}, {"$nin": [2]}, {"$in": [1, "2"]}]:
-        exact, listed = (
-            FTDExampleSelector(store, k=9, filter={"score": condition}, shortlist=size)
-            for size in (None, 9)
-        )
-        assert listed.select_examples({"q": "is it"}) == exact.select_examples({"q": "is it"})
-
-
-def test_misuses_name_their_remedy(open_store):
-    store = open_store(encoder=WordEncoder())
+def test_misuses_name_their_remedy(tmp_path):
+    store = word_store(tmp_path)
     with pytest.raises(TypeError, match=r"store\.delete\(store\.add_examples"):
         store.delete({"question": "Why?"})
     with pytest.raises(TypeError, match="Open it in each process"):

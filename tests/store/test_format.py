@@ -8,7 +8,8 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
 from langchain_icat import ChromaExampleStore, FTDExampleSelector, TunedExampleSelector
-from tests.store.support import requests, word_store
+from langchain_icat.store.connection import collection_names
+from tests.store.support import word_store
 
 EXAMPLES = [
     {
@@ -39,33 +40,21 @@ def test_format_1_opens_whole_selects_and_grows(folder):
         selector = FTDExampleSelector(store, k=1, **options)
         assert selector.select_examples({"question": "Où est Genève ?"}) == EXAMPLES[2:]
     assert store.add_examples([*EXAMPLES, {"question": "New?"}])[:3] == IDS
-    assert store.count() == 4
-
-
-def test_format_1_can_be_tuned_and_still_serves_the_others(folder):
-    store = ChromaExampleStore(folder)
-    store.add_examples(requests(40))
-    report = TunedExampleSelector(store).tune()
-    reopened = ChromaExampleStore(folder)
-    assert TunedExampleSelector(reopened).report == report
-    assert report.winner == "tuned"
-    assert (
-        FTDExampleSelector(reopened, k=1).select_examples({"q": "Où est Genève ?"}) == EXAMPLES[2:]
-    )
+    assert TunedExampleSelector(store).tune().examples == store.count() == 4
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_a_stored_tuning_opens_and_gives_the_distances_that_it_gave(tmp_path):
+@pytest.mark.parametrize("shortlist", [None, 20])
+def test_a_tuning_of_format_1_is_learned_again_once(tmp_path, shortlist):
     shutil.unpack_archive(Path(__file__).with_name("tuning_1.zip"), tmp_path)
     store = word_store(tmp_path)
     call = AIMessage("", tool_calls=[{"name": "greet", "args": {"to": "you"}, "id": "1"}])
     assert store.get_examples()[60:] == [{"messages": [HumanMessage("Hello there"), call]}]
-    for options in ({}, {"shortlist": 61}):
-        selector = TunedExampleSelector(store, k=1, **options)
-        [nearest] = selector.select_with_scores("waa wba count wca wda")
-        assert nearest.id == "39f6e2bf093f4e060aec3da064a9f98a"
-        assert nearest.distance == pytest.approx(0.36518, abs=1e-4)
-    assert round(selector.report.scores["tuned"].mean, 1) == 85.4
+    selector = TunedExampleSelector(store, k=3, shortlist=shortlist, tenant_key=None)
+    found = selector.select_examples({"question": "waa wba count wca wda"})
+    assert [example["metadata"]["verb"] for example in found] == ["count"] * 3
+    assert word_store(tmp_path).saved_tuning().tuning.report == selector.report
+    assert len(collection_names(str(tmp_path))) == 2
 
 
 def test_a_newer_format_is_refused_untouched(folder):

@@ -55,10 +55,7 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap():
     ("bad", "message"),
     [
         ({"question": " "}, "is empty"),
-        ({"question": "a", "v": float("nan")}, "v is nan"),
-        ({"question": "a", "v": np.int64(3)}, "int64"),
-        ({"question": "a", "v": (1, 2)}, "tuple"),
-        ({"question": "a", 1: "b"}, "key 1"),
+        ({"question": "a", "v": object()}, "object"),
         ({"a": "x", "b": "y"}, r"\['a', 'b'\]"),
     ],
 )

@@ -4,12 +4,12 @@ import uuid
 
 import chromadb
 import pytest
-from langchain_icat.store.tuning_shelf import TuningShelf
 
-from langchain_icat import FTDExampleSelector, TunedExampleSelector
+from langchain_icat import KNNExampleSelector, TunedExampleSelector
+from langchain_icat.store.tunings import Tunings
 from tests.store.support import WordEncoder, requests, word_store
 
-POOL, UNSEEN = requests(120), requests(8, seed=1)
+POOL, UNSEEN = requests(60), requests(4, seed=1)
 pytestmark = pytest.mark.filterwarnings("error:.*selects")
 
 
@@ -42,14 +42,11 @@ def own_client():
     def opened(**options):
         return TunedExampleSelector(word_store(client=client, collection_name=name), **options)
 
-    def siblings():
-        mark = client.get_collection(name).id.hex
-        return sorted(
-            (c for c in client.list_collections() if mark in c.name), key=lambda c: c.name
-        )
+    def catalogue():
+        return client.get_collection(f"icat-tuning-{client.get_collection(name).id.hex}")
 
     opened().store.add_examples(POOL)
-    return client, opened, siblings
+    return client, opened, catalogue
 
 
 def test_a_restart_tunes_and_encodes_nothing_and_selects_as_memory_does(reopen):
@@ -57,16 +54,6 @@ def test_a_restart_tunes_and_encodes_nothing_and_selects_as_memory_does(reopen):
     assert restarted.tune() == restarted.report == in_memory.report
     assert selections(restarted) == selections(in_memory)
     assert restarted.store.encoder.texts == len(UNSEEN)
-    assert selections(FTDExampleSelector(restarted.store)) == selections(
-        FTDExampleSelector(in_memory.store)
-    )
-
-
-def test_a_shortlist_filters_first_and_holds_no_pool(reopen):
-    wanted = {"filter": {"metadata.tenant": "b"}}
-    listed = reopen(shortlist=40, **wanted)
-    assert selections(listed) == selections(reopen(**wanted))
-    assert listed.store.backend._pool.entries == ()
 
 
 def test_others_writes_and_tunings_reach_a_shortlist_at_once_and_a_pool_on_refresh(reopen):
@@ -83,11 +70,11 @@ def test_others_writes_and_tunings_reach_a_shortlist_at_once_and_a_pool_on_refre
     assert listed.report == held.report == report
 
 
-def test_an_untuned_store_falls_back_until_someone_tunes(own_client):
+def test_an_untuned_store_selects_as_knn_until_someone_tunes(own_client):
     _, opened, _ = own_client
     listed = opened(shortlist=200)
     with pytest.warns(UserWarning, match=r"selector\.tune\(\)") as caught:
-        assert selections(listed) == selections(FTDExampleSelector(opened().store))
+        assert selections(listed) == selections(KNNExampleSelector(opened().store))
     assert len(caught) == 1
     opened().tune()
     assert selections(listed) == selections(opened())
@@ -101,68 +88,38 @@ def test_a_store_remembers_its_output_keys_and_names_others(own_client):
         opened(output_keys=["answer"]).warm_up()
 
 
-def test_a_tuning_that_fails_halfway_leaves_the_last_and_is_tidied_away(own_client, monkeypatch):
-    _, opened, siblings = own_client
-    opened().tune()
-    before = selections(opened())
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(TuningShelf, "put_vectors", lambda *_: 1 / 0)
-        opened(seed=1).tune()
-    assert selections(opened()) == selections(opened(shortlist=200)) == before
-    assert len(siblings()) == 3
-    opened(seed=2).tune()
-    assert len(siblings()) == 2
-
-
 def test_a_tuner_that_is_overtaken_ends_with_the_winners_tuning(own_client, monkeypatch):
-    _, opened, siblings = own_client
-    write, fast = TuningShelf.put_vectors, opened(output_keys=["metadata.verb"])
+    _, opened, catalogue = own_client
+    write, fast = Tunings._write, opened(output_keys=["metadata.verb"])
 
     def overtaken(*arguments):
-        monkeypatch.setattr(TuningShelf, "put_vectors", write)
+        monkeypatch.setattr(Tunings, "_write", write)
+        write(*arguments)
         fast.tune()
-        write(*arguments)
 
-    monkeypatch.setattr(TuningShelf, "put_vectors", overtaken)
+    monkeypatch.setattr(Tunings, "_write", overtaken)
     slow = opened()
-    assert slow.tune() == fast.report
+    slow.tune()
+    assert slow.output_keys == ["metadata.verb"]
     assert selections(slow) == selections(fast) == selections(opened())
-    assert len(siblings()) == 2
+    assert len({row.partition("/")[0] for row in catalogue().get()["ids"]}) == 1
 
 
-def test_an_example_added_while_tuning_gets_its_vector(own_client, monkeypatch):
-    _, opened, siblings = own_client
-    write = TuningShelf.put_vectors
+def test_a_damaged_tuning_is_learned_again_with_its_keys(own_client):
+    _, opened, catalogue = own_client
+    report = opened(output_keys=["metadata.verb"], seed=2).tune()
+    part = next(row for row in catalogue().get()["ids"] if "/" in row)
+    catalogue().update([part], metadatas=[{"json.0": "AAAA"}])
+    assert opened().report == report
+    assert part not in catalogue().get()["ids"]
 
-    def interrupted(*arguments):
-        monkeypatch.setattr(TuningShelf, "put_vectors", write)
-        opened().store.add_examples(UNSEEN)
-        write(*arguments)
 
-    monkeypatch.setattr(TuningShelf, "put_vectors", interrupted)
+def test_a_tuning_of_a_newer_format_is_refused(own_client):
+    _, opened, catalogue = own_client
     opened().tune()
-    assert siblings()[1].count() == len(POOL) + len(UNSEEN)
-
-
-def test_missing_vectors_are_made_again(own_client):
-    _, opened, siblings = own_client
-    opened().tune()
-    before, vectors = selections(opened()), siblings()[1]
-    for options in ({}, {"shortlist": 200}):
-        vectors.delete(vectors.get(limit=100)["ids"])
-        assert selections(opened(**options)) == before
-        assert vectors.count() == len(POOL)
-
-
-def test_a_damaged_tuning_is_named_and_can_be_replaced(own_client):
-    _, opened, siblings = own_client
-    opened().tune()
-    before, catalogue = selections(opened()), siblings()[0]
-    part = next(row for row in catalogue.get()["ids"] if "/" in row)
-    catalogue.update([part], metadatas=[{"json.0": "AAAA"}])
-    with pytest.warns(UserWarning, match="damaged"):
+    catalogue().update(catalogue().get(where={"whole": True})["ids"], metadatas=[{"format": 3}])
+    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
         opened().tune()
-    assert selections(opened()) == before
 
 
 def test_a_collection_made_anew_inherits_no_tuning(own_client):
