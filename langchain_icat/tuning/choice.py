@@ -2,7 +2,7 @@
 
 The examples take seats in the order of a plain cosine lookup. Where that lookup has an example of
 which tuning knows nothing, the example keeps its seat. Any other seat goes to the label or form
-with the highest chance, divided by 1 + 4 × the seats that it holds already. So a sure question
+with the highest chance, which shrinks with each seat that it holds already. So a sure question
 gets one label, a doubtful one gets the rivals, and no kind of example is crowded out.
 """
 
@@ -15,7 +15,10 @@ import numpy as np
 from langchain_icat.tuning.features import Floats, Mask, Positions, highest, unit
 from langchain_icat.tuning.model import BY_COSINE, BY_FORM, Tuning
 
-_CROWDING = 4.0
+# More rivals make a model's answers worse, so these are the least that show the right kind as
+# often as KNN does. Forms that are only alike count as a part of a seat.
+_LABEL_CROWDING = 2.0
+_FORM_CROWDING = 4.0
 _FORM_TEMPERATURE = 0.14
 _COSINE_WEIGHT = 0.13
 _FORM_CANDIDATES = 100
@@ -104,7 +107,7 @@ class Scores:
         logits = self.label_logits(allowed)
         held = np.zeros(len(logits))
         while np.isfinite(logits).any():
-            label = np.argmax(logits - np.log1p(_CROWDING * held))
+            label = np.argmax(logits - np.log1p(_LABEL_CROWDING * held))
             if (position := self._nearest_of(label, allowed)) < 0:
                 logits[label] = -np.inf
             else:
@@ -119,7 +122,7 @@ class Scores:
         while len(best := highest(logits, allowed & (self.places == BY_FORM), _FORM_CANDIDATES)):
             forms, held = self.tuning.forms[self.rows[best]], np.zeros(len(best))
             while (is_open := allowed[best]).any():
-                claims = logits[best] - np.log1p(_CROWDING * held)
+                claims = logits[best] - np.log1p(_FORM_CROWDING * held)
                 chosen = np.argmax(np.where(is_open, claims, -np.inf))
                 held += np.maximum(np.vecdot(forms, forms[chosen]), 0) ** 4
                 yield int(best[chosen])
