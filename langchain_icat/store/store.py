@@ -118,7 +118,7 @@ class ExampleStore:
             self._finish_updates()
             self.get_examples([id])
             if entry.id != id:
-                self._drop_derived({id})
+                self._drop_derived({id}, kept_text=entry.text)
                 if self._collection:
                     self._collection.begin_update(id, entry.id)
                 self._add([entry], replacing=id)
@@ -371,11 +371,11 @@ class ExampleStore:
             if self._chroma:
                 self._chroma.erase()
 
-    def _drop_derived(self, ids: set[str]) -> None:
+    def _drop_derived(self, ids: set[str], kept_text: str = "") -> None:
         """Remove what was made from examples while their rows can still say what that is."""
         if self._collection and self._tunings:
             self._tunings.drop_words()
-            self.encoding.forget(self._collection.texts(ids))
+            self.encoding.forget([t for t in self._collection.texts(ids) if t != kept_text])
 
     def _remove(self, ids: set[str]) -> None:
         if self._collection:
