@@ -21,4 +21,4 @@ from .selectors.fixed import MMRExampleSelector as MMRExampleSelector
 from .selectors.fixed import RandomExampleSelector as RandomExampleSelector
 from .selectors.fixed import StaticExampleSelector as StaticExampleSelector
 from .selectors.tuned import TunedExampleSelector as TunedExampleSelector
-from .store.store import ChromaExampleStore as ChromaExampleStore
+from .store.chroma import ChromaExampleStore as ChromaExampleStore

@@ -26,10 +26,11 @@ from langchain_icat.records import ScoredExample
 from langchain_icat.selectors import drop_in
 from langchain_icat.selectors.question import Question, Reading, earlier_turns
 from langchain_icat.selectors.scope import TENANT_KEY, Scope, call_filters
+from langchain_icat.store.chroma import ChromaExampleStore
 from langchain_icat.store.encoding import SentenceEncoding
 from langchain_icat.store.filters import Filter, parse_filter
 from langchain_icat.store.pool import Pool, Vectors
-from langchain_icat.store.store import ChromaExampleStore, ExampleStore
+from langchain_icat.store.store import ExampleStore
 from langchain_icat.tuning.features import Mask
 
 SELECTION_TAG = "icat:selection"

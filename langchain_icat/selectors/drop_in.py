@@ -5,7 +5,8 @@ from typing import Any
 
 from langchain_icat.examples.keys import ALL_KEYS, input_keys_in, is_identifier, nested_inputs
 from langchain_icat.options import checked_keys
-from langchain_icat.store.store import ChromaExampleStore, ExampleStore
+from langchain_icat.store.chroma import ChromaExampleStore
+from langchain_icat.store.store import ExampleStore
 
 
 def merged(*given: Mapping[str, Any]) -> dict[str, Any]:

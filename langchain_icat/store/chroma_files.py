@@ -25,12 +25,13 @@ STORE_FILES = (f"{DATABASE}*", "icat.reindex-*", f"{_INDEX_FOLDERS}/*")
 # Of hnswlib: the version, then rows in use, bytes a row, and where a row's label and vector begin.
 _INDEX_HEADER = struct.Struct("<i16x4Q")
 
+# By id where rows are compared, as a server's folder may have one name in several databases.
 _SEGMENTS = """
     SELECT segments.id FROM segments JOIN collections ON collections.id = segments.collection
-    WHERE collections.name = ?
+    WHERE ? IN (collections.id, collections.name)
 """
 _OWN_COLLECTIONS = """
-    SELECT id, name, schema_str FROM collections WHERE name GLOB 'icat-tuning-*'
+    SELECT id, schema_str FROM collections WHERE name GLOB 'icat-tuning-*'
     OR id IN (SELECT collection_id FROM collection_metadata WHERE key = 'icat_format')
 """
 # Chroma replays its log into each vector index. Operation 3 deletes, and so undoes all before it.
@@ -86,10 +87,10 @@ def erase_deleted(home: Path) -> None:
         with database:
             database.execute(_COMPACT_LOG)
             database.execute(_REBUILD_FULL_TEXT)
-            for collection, name, schema in database.execute(_OWN_COLLECTIONS).fetchall():
+            for collection, schema in database.execute(_OWN_COLLECTIONS).fetchall():
                 _forget_field_names(database, collection, schema)
                 live = {each for (each,) in database.execute(_LIVE_IDS, {"id": collection})}
-                for index in _indexes(home, database, name):
+                for index in _indexes(home, database, collection):
                     _blank_unused(index)
                     _overwrite_deleted(index, live)
         database.execute("VACUUM")

@@ -4,6 +4,7 @@ The example's JSON is split over metadata values, because Chroma would alter nes
 `None`, and writes large documents slowly. Up to 64 KB, a row is within Chroma Cloud's limits.
 """
 
+import hashlib
 import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -140,7 +141,8 @@ class Collection:
             for order, entry in enumerate(entries, first)
         ]
         ids, documents = [entry.id for entry in entries], [*map(self._document, entries)]
-        self._with_index("add", ids=ids, embeddings=means, metadatas=rows, documents=documents)
+        salted = [*map(_salted, ids, means)]
+        self._with_index("add", ids=ids, embeddings=salted, metadatas=rows, documents=documents)
 
     def delete(self, ids: Iterable[str]) -> None:
         """Delete the rows with these ids."""
@@ -169,7 +171,8 @@ class Collection:
         for batch in write_batches(self.entries()):
             means, documents = self._encode([e.text for e in batch]), [*map(self._document, batch)]
             ids = [entry.id for entry in batch]
-            self._with_index("update", ids=ids, embeddings=means, documents=documents)
+            salted = [*map(_salted, ids, means)]
+            self._with_index("update", ids=ids, embeddings=salted, documents=documents)
 
     def _document(self, entry: Entry) -> str:
         start = (self.mark or "") + entry.text[:_DOCUMENT_CHARACTERS]
@@ -181,10 +184,13 @@ class Collection:
         self._chroma.call("update", ids=[*rows], metadatas=[*rows.values()])
 
     def _with_index(self, method: str, **arguments: Any) -> Any:
-        return self._chroma.call(method, vectors=lambda: self._encoded(self.entries()), **arguments)
+        def all_vectors() -> dict[str, Vectors]:
+            return {i: _salted(i, mean) for i, mean in self._encoded(self.entries()).items()}
+
+        return self._chroma.call(method, vectors=all_vectors, **arguments)
 
     def _checked_means(self, entries: Sequence[Entry], rows: Iterable[tuple[Any, ...]]) -> Vectors:
-        stored = {(row[0], row[1]): row[2] for row in rows}
+        stored = {(row[0], row[1]): _salted(row[0], row[2]) for row in rows}
         means = {entry.id: stored.get((entry.id, self._document(entry))) for entry in entries}
         # A row may have been deleted meanwhile, or hold the vector of another text or encoder.
         means |= self._encoded([entry for entry in entries if means[entry.id] is None])
@@ -249,6 +255,17 @@ def in_parts(text: str) -> dict[str, str]:
 def from_parts(metadata: Metadata | None) -> str:
     """Undo `in_parts`."""
     return "".join((metadata or {}).get(f"json.{n}", "") for n in range(_MAX_PARTS))
+
+
+def _salted(row_id: str, vector: Vectors) -> Vectors:
+    """Flip the lowest bits of a vector's numbers by its id. Doing so again undoes it.
+
+    Equal vectors, as of tenants with the same question, link only to each other in Chroma's index,
+    which then loses other rows too. A few millionths of difference prevent that.
+    """
+    exact = np.asarray(vector, dtype=np.float32)
+    salt = np.frombuffer(hashlib.shake_128(row_id.encode()).digest(len(exact)), np.uint8) >> 2
+    return np.where(exact == 0, exact, (exact.view(np.uint32) ^ salt).view(np.float32))
 
 
 def _id_batches(ids: Iterable[str]) -> list[list[str]]:

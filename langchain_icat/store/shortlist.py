@@ -29,6 +29,7 @@ from langchain_icat.store.filters import Comparison, Group, comparisons
 from langchain_icat.store.pool import CosineIndex, Entry, Pool, Vectors, normalised
 
 _MOST_CANDIDATES = 5000
+_MOST_EXACT = 2000
 _CLOUD_PREDICATES = 8
 # A row of the index has 32 links, so this many equal vectors begin to link only to each other.
 _CROWD = 16
@@ -93,7 +94,7 @@ class Shortlists:
         if not is_short and len(first) >= min(size, len(near)):
             yield [*first][:size]
         passing = self._passing_ids(condition)
-        if is_reliable and len(passing) > ROWS_AT_ONCE:
+        if len(passing) > _MOST_EXACT:
             wide = [each for each in self._collection.query(mean, most, where) if each in passing]
             if len(wide) >= size:
                 yield wide[:size]

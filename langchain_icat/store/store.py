@@ -9,37 +9,42 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import compress
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from langchain_icat.encoders.language import is_foreign, needs_multilingual
 from langchain_icat.encoders.transformer import MULTILINGUAL_ENCODER, Encoder, TransformerEncoder
-from langchain_icat.environment import cache_folder, progress_bar
+from langchain_icat.environment import progress_bar
 from langchain_icat.options import checked_keys
 from langchain_icat.store.collection import Collection, write_batches
-from langchain_icat.store.connection import Connection, connect
+from langchain_icat.store.connection import Connection
 from langchain_icat.store.encoding import (
-    FactorCache,
     SentenceEncoding,
     TextEncoding,
     encoding_by,
     in_batches,
 )
-from langchain_icat.store.filters import Filter, Group, is_unconditional, mismatches, parse_filter
+from langchain_icat.store.filters import (
+    Column,
+    Filter,
+    Group,
+    is_unconditional,
+    mismatches,
+    parse_filter,
+    passing,
+)
 from langchain_icat.store.pool import CosineIndex, Entry, Pool, Vectors, make_entries
-from langchain_icat.store.settings import Settings, adopt_settings, fingerprint, new_settings
-from langchain_icat.store.shortlist import Shortlists
-from langchain_icat.store.tunings import SavedTuning, Tunings, TuningSettings
+from langchain_icat.store.tunings import UNTUNED_SETTINGS, SavedTuning, Tunings, TuningSettings
 from langchain_icat.tuning.model import Tuning
 
 if TYPE_CHECKING:
-    from chromadb.api import ClientAPI
-
     from langchain_icat.frechet.index import FrechetIndex
 
 Learn = Callable[[Pool, TuningSettings], Tuning]
+_TENANT_FIELDS = ("tenant", "metadata.tenant")
 
 
 class ExampleStore:
@@ -152,8 +157,7 @@ class ExampleStore:
                 self._drop_derived(doomed)
                 self._remove(doomed)
             # The pool that is held may have more of them, which another process has deleted.
-            held = self._pool or Pool()
-            stale = {entry.id for entry in compress(held.entries, held.matching(condition))}
+            stale = _matching(self._pool or Pool(), condition)
             self._forget(stale if named is None else stale & named)
         return len(doomed)
 
@@ -204,11 +208,16 @@ class ExampleStore:
         return pool
 
     def entries(self, ids: Iterable[str]) -> Sequence[Entry]:
-        """Return those of these examples that the store has, whichever process wrote last."""
+        """Return those of these examples that the store has, whichever process wrote last.
+
+        While Chroma fails, a pool that is held answers, as it does for a selection.
+        """
+        listed = list(ids)
         if self._collection:
-            return self._collection.get(ids)
+            with suppress(OSError) if self._pool else nullcontext():
+                return self._collection.get(listed)
         pool = self.pool()
-        return [pool.entries[pool.positions[each]] for each in ids if each in pool.positions]
+        return [pool.entries[pool.positions[each]] for each in listed if each in pool.positions]
 
     def sample(self) -> Pool:
         """Return the examples if they are held, and otherwise enough to show what they are like."""
@@ -249,7 +258,7 @@ class ExampleStore:
         """Learn and keep a tuning, unless the store has that very one. `None` keeps a setting."""
         with self._writing:
             pool, saved = self._latest_pool(), self._latest_tuning()
-            last = saved.settings if saved else TuningSettings("", None, 0)
+            last = saved.settings if saved else UNTUNED_SETTINGS
             digest = hashlib.sha256(" ".join(sorted(pool.positions)).encode()).hexdigest()
             seed = last.seed if seed is None else seed
             settings = TuningSettings(digest, output_keys or last.output_keys, seed, self._mark)
@@ -310,8 +319,8 @@ class ExampleStore:
 
     def _passing(self, condition: Group) -> set[str]:
         pool = Pool(self._stored_entries())
-        passed = {entry.id for entry in compress(pool.entries, pool.matching(condition))}
-        if pool.entries and (problems := mismatches(condition, pool.column)):
+        passed = _matching(pool, condition)
+        if pool.entries and (problems := mismatches(condition, partial(_column, pool))):
             # With `$ne`, a misspelt field would pass every example.
             if passed:
                 raise ValueError(f"Nothing was deleted. {problems[0]}")
@@ -412,94 +421,18 @@ class ExampleStore:
         return means, index
 
 
-class ChromaExampleStore(ExampleStore):
-    """A pool of examples in Chroma, embedded in a folder or on a client of yours.
+def _matching(pool: Pool, condition: Group) -> set[str]:
+    mask = passing(condition, partial(_column, pool), len(pool.entries))
+    return {entry.id for entry in compress(pool.entries, mask)}
 
-    ```python
-    store = ChromaExampleStore("./pool")
-    store.add_examples(load_examples("strategyqa"))
-    selector = TunedExampleSelector(store=store)
-    selector.tune()
-    ```
 
-    Args:
-        path: The folder of an embedded store, which is created if need be, or the address of a
-            Chroma server.
-        client: A Chroma client to use instead, such as `chromadb.HttpClient(...)`.
-        collection_name: The collection that holds the pool.
-        encoder: A `TransformerEncoder` or LangChain's `Embeddings`. By default an English model,
-            or a multilingual one once the examples need it. An existing store uses the one that
-            it recorded, and refuses another.
-        input_keys: The keys whose text is compared. Recorded and checked like `encoder`.
-
-    Raises:
-        ValueError: If the store was built with other settings, or by a newer version.
-        OSError: If the folder or the server cannot be used. Any method may raise this.
-    """
-
-    def __init__(
-        self,
-        path: str | os.PathLike[str] | None = None,
-        *,
-        client: "ClientAPI | None" = None,
-        collection_name: str = "icat-examples",
-        encoder: "Encoder | None" = None,
-        input_keys: Sequence[str] | None = None,
-    ) -> None:
-        super().__init__(encoder=encoder, input_keys=input_keys)
-        self._chroma: Connection = connect(path, client, collection_name)
-        self._named_encoder, self._needs_vectors = encoder, True
-        own = {"is_default": encoder is None}
-        self._open(self._chroma.settings(lambda: new_settings(self.encoder, self.input_keys) | own))
-
-    def shortlist(
-        self, mean: Vectors, size: int, needed: int, condition: Group, also: Sequence[str] = ()
-    ) -> Pool:
-        self._follow_encoder()
-        return self._shortlists.find(mean, size, needed, condition, also)
-
-    def __repr__(self) -> str:
-        folder = self._chroma.folder
-        place = repr(str(folder.path)[-100:]) if folder else "client=..."
-        return f"ChromaExampleStore({place}, collection_name={self._chroma.name[:60]!r})"
-
-    def __getstate__(self) -> NoReturn:
-        raise TypeError(
-            f"{self!r} holds a connection, so it cannot be pickled. Open it in each process."
-        )
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        # A copy would be the same collection with a stale view of it.
-        return self
-
-    def _open(self, recorded: Settings) -> None:
-        chroma = self._chroma
-        encoder, self.input_keys = adopt_settings(
-            recorded, self._named_encoder, self.input_keys, f"The {chroma.where}"
-        )
-        home = chroma.folder.path if chroma.folder else cache_folder()
-        encoding = encoding_by(encoder, FactorCache(home / "factors", fingerprint(recorded)))
-        self._collection = Collection(chroma, self.input_keys, encoding.means, recorded.get("mark"))
-        self._tunings, self._shortlists = Tunings(chroma), Shortlists(chroma, self._collection)
-        self._pool, self._sample, self._saved, self.encoding = None, None, None, encoding
-        self._is_default = bool(recorded.get("is_default"))
-        self._may_change_encoder = self._is_default and self._named_encoder is None
-
-    def _change_encoder(self, encoder: TransformerEncoder) -> None:
-        # A reader encodes again any row whose mark is not its own. So neither a kill here nor a
-        # writer that has yet to follow can have two encoders' vectors compared.
-        mark, means = "[multilingual] ", TextEncoding(encoder).means
-        recorded = new_settings(encoder, self.input_keys) | {"mark": mark}
-        Collection(self._chroma, self.input_keys, means, mark).encode_again()
-        self._chroma.call("modify", metadata=recorded)
-        self._open(recorded)
-
-    def _follow_encoder(self) -> None:
-        if self._is_default:
-            _, recorded = self._chroma.describe(self._chroma.name)
-            if "mark" in recorded:
-                with self._writing:
-                    self._open(recorded)
+def _column(pool: Pool, field: str) -> Column:
+    """Read a field for `delete`, which like a selector finds a tenant in either place."""
+    if field not in _TENANT_FIELDS:
+        return pool.column(field)
+    top, nested = (map(values.__getitem__, at) for values, at in map(pool.column, _TENANT_FIELDS))
+    pairs = zip(top, nested, strict=True)
+    return Column.of(({field: b if a in (None, "") else a} for a, b in pairs), field)
 
 
 def _listed_ids(ids: Iterable[str]) -> list[str]:

@@ -27,6 +27,9 @@ class TuningSettings(NamedTuple):
     mark: str | None = None
 
 
+UNTUNED_SETTINGS = TuningSettings("", None, 0)
+
+
 class SavedTuning(NamedTuple):
     """A tuning, or `None` if it is damaged or of format 1, and its name in Chroma."""
 
@@ -104,8 +107,7 @@ class Tunings:
                 f"The tuning of the {self._chroma.where} has format {record['format']}, and this "
                 f"version reads format {FORMAT}. Upgrade langchain-icat; the store is untouched."
             )
-        recorded = json.loads(from_parts(record))
-        settings = TuningSettings(*map(recorded.get, TuningSettings._fields))
+        settings = UNTUNED_SETTINGS
         ids = [f"{name}/{n}" for n in range(record["parts"])]
         parts: dict[str, Any] = {}
         for start in range(0, len(ids), _PARTS_AT_ONCE):
@@ -113,6 +115,7 @@ class Tunings:
                 name=self._catalogue, ids=ids[start : start + _PARTS_AT_ONCE]
             )
         try:
+            settings = TuningSettings(*map(json.loads(from_parts(record)).get, settings._fields))
             data = base64.b64decode("".join(from_parts(parts.get(each)) for each in ids))
             return SavedTuning(Tuning.from_bytes(data), settings, name)
         except ValueError:

@@ -72,6 +72,8 @@ def test_a_warm_selector_that_holds_its_pool_goes_on_without_the_server(proxy, n
             call()
         assert [selector.select_examples(pool[5]) for selector in selectors] == [[pool[5]]] * 2
     assert len(proxy.refused) == 3
+    # An agent asks for the examples that it has shown.
+    assert store.get_examples([selectors[0].select_with_scores(pool[5])[0].id]) == [pool[5]]
 
 
 def test_a_refusal_of_cloud_keeps_its_status(proxy, name):

@@ -45,6 +45,13 @@ def test_deleting_by_filter_and_by_both(store):
     assert numbers_in(store) == [0, 2, 3]
 
 
+def test_a_tenant_is_deleted_from_either_place(store):
+    owners = [{"tenant": "a"}, {"metadata": {"tenant": "a"}}, {"metadata": {"tenant": "b"}}]
+    store.add_examples({"question": "Why?", "n": 9, **owner} for owner in owners)
+    assert store.delete(filter={"tenant": "a"}) == 2
+    assert store.get_examples()[6:] == [{"question": "Why?", "n": 9, **owners[2]}]
+
+
 def test_a_filter_that_names_nothing_deletes_nothing(store):
     for empty in [None, {}, {"$and": [{}]}, {"$or": [{"n": 1}, {}]}, {"n": {}}]:
         with pytest.raises(ValueError, match="Give"):

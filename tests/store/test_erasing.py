@@ -91,13 +91,21 @@ def test_what_a_store_of_the_first_release_kept_goes_too(tmp_path):
     assert TunedExampleSelector(store).report.examples == 46
 
 
-def test_deleting_again_erases_what_chroma_alone_has_deleted(tmp_path):
-    [secret] = word_store(tmp_path / "made").add_examples([SECRET])
-    folder = shutil.copytree(tmp_path / "made", tmp_path / "pool")
-    with chromadb.PersistentClient(folder) as client:
-        client.get_collection("icat-examples").delete([secret])
+def test_a_servers_folder_is_erased_whatever_databases_it_has(tmp_path):
+    with chromadb.PersistentClient(made := tmp_path / "made") as client:
+        client._admin_client.create_database("other")
+        client.set_database("other")
+        other = word_store(client=client)
+        secret, *ids = other.add_examples([SECRET, *numbered(0, 1010)])
+        other.delete([secret])
+        means = other._collection.get_with_means(ids)[1]
+    folder = shutil.copytree(made, tmp_path / "pool")
     assert traces_in(folder)
-    assert (word_store(folder).delete([secret]), traces_in(folder)) == (0, [])
+    word_store(folder).delete([secret])
+    assert traces_in(folder) == []
+    served = shutil.copytree(folder, tmp_path / "served")
+    with chromadb.PersistentClient(served, database="other") as client:
+        assert (word_store(client=client)._collection.get_with_means(ids)[1] == means).all()
 
 
 def test_no_memory_of_the_process_is_saved_with_an_index(tmp_path):

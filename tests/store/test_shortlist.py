@@ -61,11 +61,26 @@ def test_a_tenant_that_is_too_large_to_list_finds_its_own(crowded, monkeypatch):
         assert found == [of_tenant(n, QUESTIONS[2])]
 
 
+def test_equal_questions_cost_the_index_no_other_example(crowded):
+    ids = crowded.add_examples(others := numbered(0, 100))
+    means = crowded.encoding.means([example["question"] for example in others])
+    found = [row for mean in means for row in crowded._collection.query(mean, 1)]
+    assert (crowded._collection.get_with_means(ids)[1] == means).all()
+    crowded.delete(ids)
+    assert found == ids
+
+
 def test_the_search_widens_past_copies_of_one_question(crowded):
-    found = crowded.shortlist(
-        crowded.encoding.means(["far away"])[0], 4, 5, shortlist.Group("$and", [])
-    )
-    assert len({entry.text for entry in found.entries}) >= 5
+    found = selected(crowded, QUESTIONS[1], k=3, size=3, tenant_key=None)
+    assert len({example["question"] for example in found}) == 3
+
+
+def test_a_large_share_of_the_pool_is_searched_by_the_index(monkeypatch):
+    monkeypatch.setattr(shortlist, "_MOST_EXACT", 10)
+    store = new_store()
+    store.add_examples({**e, "tenant": "a" * (e["n"] < 60)} for e in numbered(0, 80))
+    exact, short = (selected(store, "what is item 5 of 5", k=2, size=n) for n in (None, 10))
+    assert short == exact
 
 
 def test_a_call_that_names_no_tenant_follows_what_others_write(open_store):
