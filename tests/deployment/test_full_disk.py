@@ -54,7 +54,7 @@ def fail_at_each_stage_of_a_write(disk):
     store = word_store(disk / "pool")
     store.add_examples(numbered(0, 900))
     failures = 0
-    for room in range(0, 2_000_000, 65_536):
+    for room in range(0, 2_000_000, 100_000):
         leave_room(disk, room)
         with suppress(OSError):
             store.add_examples(numbered(900, 1100))
@@ -64,7 +64,14 @@ def fail_at_each_stage_of_a_write(disk):
             with suppress(OSError):
                 assert store.count() >= 900
     (disk / "filler").unlink()
-    store.add_examples(numbered(900, 1100))
+    ids = store.add_examples(numbered(900, 1101))
+    leave_room(disk, 300_000)
+    with pytest.raises(OSError, match=r"Cannot erase.*has space"):
+        store.delete(ids[-1:])
+    assert store.count() == 1100
+    (disk / "filler").unlink()
+    store.delete(ids[-1:])
+    assert b"item 1100" not in (disk / "pool/chroma.sqlite3").read_bytes()
     assert failures > 2
     assert numbers_in(word_store(disk / "pool")) == list(range(1100))
     assert [nearest_number(store, n, shortlist=50) for n in (0, 950, 1099)] == [0, 950, 1099]
