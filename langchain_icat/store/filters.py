@@ -56,10 +56,15 @@ class Column(NamedTuple):
     @classmethod
     def of(cls, examples: Iterable[Mapping[str, Any]], field: str) -> "Column":
         """Read a field, which may be a dotted path."""
-        distinct: dict[str, tuple[int, Any]] = {}
+        return cls([], np.zeros(0, dtype=np.int64)).extended(examples, field)
+
+    def extended(self, examples: Iterable[Mapping[str, Any]], field: str) -> "Column":
+        """Return the column with more examples at the end."""
+        distinct = {repr(value): (place, value) for place, value in enumerate(self.values)}
         values = (plain(value_at(example, field)) for example in examples)
         places = [distinct.setdefault(repr(v), (len(distinct), v))[0] for v in values]
-        return cls([value for _, value in distinct.values()], np.array(places, dtype=np.int64))
+        joined = np.concatenate([self.places, np.array(places, dtype=np.int64)])
+        return Column([value for _, value in distinct.values()], joined)
 
 
 def parse_filter(written: Filter | None) -> Group:

@@ -133,6 +133,7 @@ class Pool:
     means: CosineIndex | None = None
     gaussians: "FrechetIndex | None" = None
     _layouts: dict[tuple[Keys, Keys, Keys], Layout] = field(default_factory=dict, repr=False)
+    _columns: dict[str, Column] = field(default_factory=dict, repr=False)
     _derived: dict[Hashable, object] = field(default_factory=dict, repr=False)
 
     def cosines(self, vector: Vectors) -> Vectors:
@@ -160,7 +161,12 @@ class Pool:
 
     def column(self, name: str) -> Column:
         """Return the examples' values of a field, `None` where one has none."""
-        return self.derived(("column", name), lambda: Column.of(_rows(self.entries), name))
+        if (column := self._columns.get(name)) is None:
+            # Filters may come from clients, with any names.
+            if len(self._columns) >= _MAX_DERIVED:
+                self._columns.clear()
+            column = self._columns[name] = Column.of(_rows(self.entries), name)
+        return column
 
     def matching(self, condition: Group) -> NDArray[np.bool_]:
         """Return a new mask of the examples that pass a filter."""
@@ -214,7 +220,11 @@ class Pool:
             key: layout.extended(_rows(entries, key[2]))
             for key, layout in dict(self._layouts).items()
         }
-        return Pool((*self.entries, *entries), means, gaussians, layouts)
+        columns = {
+            name: column.extended(_rows(entries), name)
+            for name, column in dict(self._columns).items()
+        }
+        return Pool((*self.entries, *entries), means, gaussians, layouts, columns)
 
     def without(self, ids: Collection[str]) -> "Pool":
         """Return a pool that lacks these ids."""
