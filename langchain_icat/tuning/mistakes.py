@@ -73,14 +73,22 @@ def doubts(pool: Sample, tenants: Positions) -> list[Doubt]:
         is_judged = np.isfinite(closeness[np.arange(len(block)), labels[block]])
         block, scores, closeness = block[is_judged], scores[is_judged], closeness[is_judged]
         weights = weights or calibrated(usual, scores, closeness, labels[block])
-        chances = softmax(weights.score_weight * scores + weights.closeness_weight * closeness)
-        for position, row in zip(block.tolist(), chances, strict=True):
-            if (best := row.argmax()) != labels[position]:
-                chance, rival = float(row[labels[position]]), int(anchors[members[best][0]])
-                limit = max(_SUSPECT, _SUSPECT_SHARE / np.count_nonzero(row))
-                is_suspect = bool(chance < min(limit, row[best] / 4))
-                found.append(Doubt(position, rival, chance, float(row[best]), is_suspect))
-    return sorted(found, key=lambda doubt: (doubt.chance, doubt.position))
+        logits = weights.score_weight * scores + weights.closeness_weight * closeness
+        chances = softmax(logits)
+        for row in np.flatnonzero(chances.argmax(axis=1) != labels[block]):
+            label, best = labels[block[row]], chances[row].argmax()
+            chance, rival_chance = float(chances[row, label]), float(chances[row, best])
+            limit = max(_SUSPECT, _SUSPECT_SHARE / np.isfinite(logits[row]).sum())
+            doubt = Doubt(
+                int(block[row]),
+                int(anchors[members[best][0]]),
+                chance,
+                rival_chance,
+                is_suspect=bool(chance < min(limit, rival_chance / 4)),
+            )
+            # A hard example loses to a rival too, but a wrong one is also far from its own label.
+            found.append((2 * logits[row, label] - logits[row, best], doubt))
+    return [doubt for _, doubt in sorted(found)]
 
 
 def confusions(pool: Sample, found: list[Doubt]) -> list[list[Doubt]]:

@@ -84,10 +84,14 @@ class Regression:
         dense = unit((blocks - self.centre) / self.scale).reshape(len(blocks), -1)
         near = np.exp(self.rate * (_products(inputs.means, self.anchors) - 1))
         predicted = self.offset + _products(dense, self.dense) + _products(near, self.duals)
-        for row, text in zip(predicted, inputs.texts, strict=True):
-            terms = self.vocabulary.matrix([input_terms(text, spelling=bool(len(self.anchors)))])
-            row += np.einsum("i,ij->j", terms.values, self.sparse[terms.columns])
-        return predicted
+        spelling = bool(len(self.anchors))
+        terms = self.vocabulary.matrix([input_terms(t, spelling=spelling) for t in inputs.texts])
+        if len(predicted) > 1:
+            return np.asarray(predicted + as_matrix(terms) @ self.sparse)
+        # A selection does without SciPy, which is slow to import.
+        return np.asarray(
+            predicted + np.einsum("i,ij->j", terms.values, self.sparse[terms.columns])
+        )
 
 
 def fit(
