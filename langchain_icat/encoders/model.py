@@ -246,14 +246,17 @@ def _position_table(model: Any) -> Any:
 
 def _cache_first(load: Callable[..., T], checkpoint: Checkpoint) -> T:
     """Load from the files on this machine, and only if that fails from the Hub."""
-    name = str(checkpoint.own_folder or checkpoint.name)
-    where = {"pretrained_model_name_or_path": name, "trust_remote_code": False}
+
+    def load_from(place: object, **options: Any) -> T:
+        return load(pretrained_model_name_or_path=str(place), trust_remote_code=False, **options)
+
     with _quiet_transformers():
         if checkpoint.own_folder:
-            return load(**where)
+            return load_from(checkpoint.own_folder)
+        # By its folder, since transformers asks the Hub about some names even when told not to.
         with suppress(Exception):
-            return load(**where, revision=checkpoint.revision, local_files_only=True)
-        return load(**where, revision=checkpoint.revision)
+            return load_from(checkpoint.folder, local_files_only=True)
+        return load_from(checkpoint.name, revision=checkpoint.revision)
 
 
 @contextmanager
