@@ -52,6 +52,12 @@ def file_content(path: Path) -> bytes:
     return path.read_bytes()
 
 
+def file_lines(path: Path) -> list[str]:
+    """Return the lines of a text file."""
+    with naming(str(path)):
+        return _decoded(file_content(path), path.name).splitlines()
+
+
 def read_rows(
     content: bytes, name: str, split: str | None = None, expected: frozenset[str] = frozenset()
 ) -> list[Row]:

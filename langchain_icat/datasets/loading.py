@@ -276,6 +276,8 @@ def _with_spelt_values(cells: dict[str, Any]) -> dict[str, Any]:
     spelt = {k: written_value(cells[k]) for k in (*CHAT_KEYS, "inputs", "outputs") if k in cells}
     nested = ("inputs", "outputs") if isinstance(spelt.get("inputs"), dict) else ()
     found = {k: v for k, v in spelt.items() if k in nested or (k in CHAT_KEYS and read_turns(v))}
+    if isinstance(metadata := written_value(cells.get("metadata", "")), dict):
+        found["metadata"] = metadata
     return limits.with_lists(cells | found)
 
 

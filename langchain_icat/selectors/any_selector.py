@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.example_selectors import BaseExampleSelector
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import run_in_executor
+from pydantic import BaseModel
 
 from langchain_icat.encoders.transformer import is_embeddings
 from langchain_icat.examples.keys import QUESTION_KEYS
@@ -19,7 +20,7 @@ from langchain_icat.selectors.question import Question
 from langchain_icat.selectors.scope import TENANT_KEY, Scope
 from langchain_icat.selectors.scope import call_filters as call_filters
 from langchain_icat.selectors.scope import within_callers_filter as within_callers_filter
-from langchain_icat.store.filters import Column, comparisons, parse_filter
+from langchain_icat.store.filters import Column
 
 # Questions that were encoded ahead of their selections, by the `repr` of their variables.
 Encoded = Mapping[str, Question]
@@ -106,7 +107,7 @@ def scored_examples(
     if isinstance(selector, StoreSelector) and inherits(selector, "select_examples"):
         return selector.select_with_scores((encoded or {}).get(repr(variables), variables))
     with traced_selection(selector, variables, _config_to_trace(selector)) as chosen:
-        chosen += _narrowed(selector, selector.select_examples(variables))
+        chosen += _narrowed(selector, _unabridged(selector).select_examples(variables))
     return chosen
 
 
@@ -118,7 +119,7 @@ async def ascored_examples(
         asked = await selector.aembed_question((encoded or {}).get(repr(variables), variables))
         return await run_in_executor(None, selector.select_with_scores, asked)
     with traced_selection(selector, variables, _config_to_trace(selector)) as chosen:
-        chosen += _narrowed(selector, await selector.aselect_examples(variables))
+        chosen += _narrowed(selector, await _unabridged(selector).aselect_examples(variables))
     return chosen
 
 
@@ -145,17 +146,19 @@ def _config_to_trace(selector: BaseExampleSelector) -> RunnableConfig:
     return {} if isinstance(selector, StoreSelector) else ensure_config()
 
 
+def _unabridged(selector: BaseExampleSelector) -> BaseExampleSelector:
+    """Return one of LangChain's selectors without `example_keys`, which could hide a tenant."""
+    if isinstance(selector, BaseModel) and getattr(selector, "example_keys", None):
+        return selector.model_copy(update={"example_keys": None})
+    return selector
+
+
 def _narrowed(selector: BaseExampleSelector, examples: list[dict[str, Any]]) -> list[ScoredExample]:
     """Apply the call's filters and the tenants' boundary for a selector that knows of neither."""
     if not isinstance(selector, StoreSelector):
         scope = Scope(call_filters(), getattr(selector, "tenant_key", TENANT_KEY))
-        shown = getattr(selector, "example_keys", None)
-        for field, *_ in (each for f in scope.filters for each in comparisons(parse_filter(f))):
-            if shown and field not in shown and field.partition(".")[0] not in shown:
-                raise ValueError(
-                    f"The call filters on {field!r}, which the selector's example_keys hide. "
-                    "Add it to them, or use one of langchain-icat's selectors."
-                )
         allowed = scope.allowed(partial(Column.of, examples), len(examples), is_whole=False)
         examples = list(compress(examples, allowed))
+        if shown := getattr(selector, "example_keys", None):
+            examples = [{key: example[key] for key in shown} for example in examples]
     return [ScoredExample(example, None) for example in examples]

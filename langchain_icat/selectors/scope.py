@@ -11,6 +11,7 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from numpy.typing import NDArray
 
 from langchain_icat.store.filters import (
+    LOOSELY,
     Column,
     Comparison,
     Filter,
@@ -70,19 +71,21 @@ class Scope:
         self.named = [
             value
             for field, operator, operand in comparisons(self._written)
-            if field in self._fields and operator in ("$eq", "$in")
+            if field.casefold() in map(str.casefold, self._fields) and operator in ("$eq", "$in")
             for value in (operand if operator == "$in" else [operand])
             if value not in _NO_TENANT
         ]
         visible = [*self.named, *_NO_TENANT]
-        self._boundary = Group("$and", [Comparison(f, "$in", visible) for f in self._fields])
+        # A tenant under another spelling of the field must not pass for none.
+        self._spellings = [LOOSELY + field for field in self._fields]
+        self._boundary = Group("$and", [Comparison(f, "$in", visible) for f in self._spellings])
         self.filtered = Group("$and", [self._in_either_place(self._written)])
         self.condition = Group("$and", [self.filtered, self._boundary])
 
     def tenants(self, pool: Pool) -> NDArray[np.int64]:
         """Return a number for each example's tenant."""
         numbers = np.zeros(len(pool.entries), dtype=np.int64)
-        for values, places in map(pool.column, self._fields):
+        for values, places in map(pool.column, self._spellings):
             numbers = numbers * len(values) + places
         return np.unique(numbers, return_inverse=True)[1]
 

@@ -1,7 +1,9 @@
 """Filters on fields, written as for Chroma: `{"kind": "table", "year": {"$gt": 2020}}`."""
 
+import json
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,8 @@ from numpy.typing import NDArray
 from langchain_icat.examples.values import plain, value_at
 
 Filter = Mapping[str, Any]
+# Before a field, this finds it in any letter case, and within a text that spells a dict.
+LOOSELY = "~"
 
 
 def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
@@ -61,10 +65,27 @@ class Column(NamedTuple):
     def extended(self, examples: Iterable[Mapping[str, Any]], field: str) -> "Column":
         """Return the column with more examples at the end."""
         distinct = {repr(value): (place, value) for place, value in enumerate(self.values)}
-        values = (plain(value_at(example, field)) for example in examples)
+        values = (field_value(example, field) for example in examples)
         places = [distinct.setdefault(repr(v), (len(distinct), v))[0] for v in values]
         joined = np.concatenate([self.places, np.array(places, dtype=np.int64)])
         return Column([value for _, value in distinct.values()], joined)
+
+
+def field_value(example: Mapping[str, Any], field: str) -> Any:
+    """Return the value that a filter tests."""
+    if field in example or not field.startswith(LOOSELY):
+        return plain(value_at(example, field))
+    value: Any = example
+    for step in field.removeprefix(LOOSELY).casefold().split("."):
+        if isinstance(value, str) and value.startswith("{"):
+            with suppress(ValueError):
+                value = json.loads(value)
+        fields = value.items() if isinstance(value := plain(value), dict) else ()
+        found = (
+            inner for key, inner in fields if str(key).casefold() == step and inner is not None
+        )
+        value = next(found, None)
+    return field_value(example, field.removeprefix(LOOSELY)) if value is None else plain(value)
 
 
 def parse_filter(written: Filter | None) -> Group:

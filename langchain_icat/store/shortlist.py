@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from langchain_icat.examples.values import plain, value_at
 from langchain_icat.store.collection import (
     ROWS_AT_ONCE,
     Bookmark,
@@ -25,7 +24,7 @@ from langchain_icat.store.collection import (
     is_filterable,
 )
 from langchain_icat.store.connection import Connection, QuotaExceededError
-from langchain_icat.store.filters import Comparison, Group, comparisons
+from langchain_icat.store.filters import Comparison, Group, comparisons, field_value
 from langchain_icat.store.pool import CosineIndex, Entry, Pool, Vectors, normalised
 
 _MOST_CANDIDATES = 5000
@@ -117,7 +116,7 @@ class Shortlists:
 
 def _cut_down(entry: Entry, names: frozenset[str]) -> Entry:
     row = entry.row()
-    return Entry(entry.id, "", json.dumps({name: plain(value_at(row, name)) for name in names}))
+    return Entry(entry.id, "", json.dumps({name: field_value(row, name) for name in names}))
 
 
 def _is_crowded(mean: Vectors, distances: Mapping[str, float]) -> bool:

@@ -3,11 +3,17 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from langchain_core.example_selectors import LengthBasedExampleSelector
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.example_selectors import (
+    LengthBasedExampleSelector,
+    SemanticSimilarityExampleSelector,
+)
 from langchain_core.prompts import PromptTemplate
+from langchain_core.vectorstores import InMemoryVectorStore
 
 import langchain_icat
 from langchain_icat import KNNExampleSelector, TunedExampleSelector, create_few_shot_prompt
+from tests.selectors.support import labelled, tuned
 from tests.store.support import WordEncoder
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(KNN selects|The filter)")
@@ -61,6 +67,42 @@ def test_the_field_can_be_another_or_none(build):
     assert seen(build(OWNED, tenant_key=None)) == {"of-a", "of-b", "of-0"}
     pool = [{**SHARED[0], "answer": org, "org": org} for org in "xy"]
     assert seen(build(pool, tenant_key="org"), {"org": "y"}) == {"y"}
+
+
+@pytest.mark.parametrize(
+    ("field", "options"),
+    [
+        ({"Tenant": "a"}, {}),
+        ({"metadata": '{"tenant": "a"}'}, {}),
+        ({"Metadata": {"TENANT": "a"}}, {}),
+        ({"org": "a"}, {"tenant_key": "Org"}),
+    ],
+)
+def test_another_spelling_of_the_field_leaks_nothing(build, field, options):
+    assert seen(build([{**SHARED[0], "answer": "of-a", **field}, *SHARED], **options)) == {"shared"}
+
+
+def test_keys_that_hide_the_tenant_leak_nothing():
+    selector = SemanticSimilarityExampleSelector.from_examples(
+        OWNED + SHARED,
+        DeterministicFakeEmbedding(size=8),
+        InMemoryVectorStore,
+        k=5,
+        input_keys=["question"],
+        example_keys=["question", "answer"],
+    )
+    text = create_few_shot_prompt(selector).format(question="where")
+    assert "shared" in text and "of-" not in text
+
+
+def test_a_small_tenant_keeps_its_own_meaning_of_a_label():
+    swapped = labelled(5, seed=1, labels="ab", noise=2, spell={"a": "b", "b": "a"}.get)
+    pool = [{**e, "tenant": "big"} for e in labelled(40, noise=2)]
+    selector = tuned(pool + [{**e, "tenant": "small"} for e in swapped])
+    assert selector.report.winner == "tuned"
+    for tenant, expected in {"big": "a", "small": "b"}.items():
+        [(first, _)] = selector.select_with_scores("keya keya", k=1, filter={"tenant": tenant})
+        assert first["answer"] == expected
 
 
 def test_another_librarys_selector_is_held_to_it_too():
