@@ -120,7 +120,7 @@ class _UserMessage(NamedTuple):
     id: str | None
     key: str
     question: str = ""
-    earlier: str = ""
+    earlier: Sequence[str] = ()
 
 
 class _Conversation:
@@ -230,7 +230,7 @@ def _user_messages(messages: Sequence[AnyMessage], saved_keys: list[str]) -> lis
         said = [text for text in map(_user_text, own) if text]
         texts += said
         if own:
-            question, earlier = (texts[-1], texts[-2]) if said else ("", "")
+            *earlier, question = texts[1:] if said else [""]
             key = _digest([run[-1].id or len(found), question])
             found.append(_UserMessage(run[-1].id, key, question, earlier))
         else:

@@ -1,13 +1,17 @@
 """The commands that look after a pool, and call no model."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import langchain_icat as icat
 from langchain_icat.cli import flags
 from langchain_icat.cli.terminal import examples_as_json, examples_as_text, report, table, tell
+
+if TYPE_CHECKING:
+    from langchain_icat.selectors.audit import Audit
 
 # Named as an id is, so that it is never taken for an input or an output.
 _PLACE = "icat_row_id"
@@ -154,49 +158,59 @@ def tune(seed: int | None, as_json: bool, **pool: Any) -> None:
 @flags.reading
 @flags.input_keys
 @flags.output_keys
-@click.option("--questions", metavar="FILE", help="Real questions, to find those not covered.")
+@click.option("--questions", type=Path, help="Real questions, as a table or one a line in .txt.")
 @click.option("--out", type=Path, help="The sheet to write. By default NAME-audit.csv, here.")
 @flags.as_json
-def audit(questions: str | None, out: Path | None, as_json: bool, **pool: Any) -> None:
+def audit(questions: Path | None, out: Path | None, as_json: bool, **pool: Any) -> None:
     """Print what is wrong in a pool, and write a sheet that names the rows concerned.
 
     It finds likely wrong outputs, conflicts, duplicates, and labels that are confused or thin.
     FILE_OR_STORE is as for tune, and is left as it is. No model is called.
     """
     from langchain_icat.datasets.export import format_of, write_sheet
-    from langchain_icat.datasets.loading import load_cases
-    from langchain_icat.examples.values import json_text
     from langchain_icat.store.connection import is_address
 
-    name = pool["collection"] if is_address(pool["source"]) else Path(pool["source"]).resolve().stem
+    source = Path(pool["source"]).expanduser().resolve()
+    name = pool["collection"] if is_address(pool["source"]) else source.stem
     format_of(out := (out or Path(f"{name}-audit.csv")).expanduser())
-    if out.resolve() in [
-        Path(each).expanduser().resolve() for each in (pool["source"], questions or "")
-    ]:
+    if out.resolve() in (source, questions and questions.expanduser().resolve()):
         raise click.UsageError(f"--out {out} would overwrite what is read. Name another file.")
-    asked = [case.example.input for case in load_cases(questions)] if questions else []
+    asked = _questions_in(questions.expanduser()) if questions else []
     selector = _tuned_selector(seed=None, **pool)
-    findings, layout, sheet = selector.audit(asked), selector.layout(), []
+    findings = selector.audit(asked)
+    sheet = [*_sheet(findings, selector)]
+    write_sheet(sheet or [{"message": str(findings)}], out)
+    report(as_json, sheet, str(findings))
+    tell(f"The findings are in {out}, with their rows.")
+
+
+def _questions_in(path: Path) -> list[str]:
+    from langchain_icat.datasets.files import file_lines
+    from langchain_icat.datasets.loading import load_cases
+
+    if path.suffix.lower() == ".txt":
+        return file_lines(path)
+    return [case.example.input for case in load_cases(path)]
+
+
+def _sheet(findings: "Audit", selector: "icat.TunedExampleSelector") -> Iterator[dict[str, Any]]:
+    """Yield a line for each example or question of each finding."""
+    from langchain_icat.examples.values import json_text
+
+    layout, pool = selector.layout(), selector.store.pool()
     for number, finding in enumerate(findings, start=1):
-        entries = {entry.id: entry for entry in selector.store.entries(finding.ids)}
-        examples = ((entries[each], entries[each].read(layout)) for each in finding.ids)
-        lines = [(e.row().get(_PLACE, e.id), e.text, example.output) for e, example in examples]
-        lines += [("", question, "") for question in finding.questions]
-        told = {"suggestion": json_text(finding.suggestion), "message": finding.message}
-        sheet += [
-            {
+        entries = [pool.entries[pool.positions[each]] for each in finding.ids]
+        lines = [(e.row().get(_PLACE, e.id), e.text, e.read(layout).output) for e in entries]
+        for row, text, output in lines + [("", question, "") for question in finding.questions]:
+            yield {
                 "finding": number,
                 "kind": finding.kind,
                 "row": row,
                 "input": text[:_CELL],
                 "output": output[:_CELL],
-                **told,
+                "suggestion": json_text(finding.suggestion)[:_CELL],
+                "message": finding.message,
             }
-            for row, text, output in lines
-        ]
-    write_sheet(sheet or [{"message": str(findings)}], out)
-    report(as_json, sheet, str(findings))
-    tell(f"The findings are in {out}, with their rows.")
 
 
 def _tuned_selector(

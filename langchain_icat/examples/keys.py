@@ -63,6 +63,11 @@ def is_identifier(key: str) -> bool:
     return bool(_IDENTIFIER.fullmatch(str(key)))
 
 
+def is_sql(text: str) -> bool:
+    """Return whether a text is a statement in SQL."""
+    return bool(_SQL.match(text))
+
+
 def may_answer(key: str) -> bool:
     """Return whether a key could hold an output. An id cannot, but for one such as `label_id`."""
     if key in (*CONTEXT_KEYS, "source", "reasoning", "aliases"):
@@ -164,10 +169,10 @@ def _query_or_its_request(values: Values) -> list[str]:
     others = [key for key in _text_keys(values) if key not in ("query", *TAG_KEYS, *CONTEXT_KEYS)]
     if not others or values.keys() & {*ANSWER_KEYS, *OUTPUT_KEYS} - {"query"}:
         return ["query"]
-    named, is_sql = [key for key in others if key in _TEXT_KEYS], _SQL.match(str(values["query"]))
-    if named and is_sql:
+    named, is_query = [key for key in others if key in _TEXT_KEYS], is_sql(str(values["query"]))
+    if named and is_query:
         return _only(named)
-    return [] if named or is_sql else ["query"]
+    return [] if named or is_query else ["query"]
 
 
 def _the_text(values: Values, texts: list[str]) -> list[str]:

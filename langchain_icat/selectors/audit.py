@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from langchain_icat.examples.layout import Layout
-from langchain_icat.selectors.prediction import case_of, held_output
+from langchain_icat.selectors.prediction import held_output
 from langchain_icat.store.pool import Pool
 from langchain_icat.tuning.features import Floats, Positions
 from langchain_icat.tuning.mistakes import AUDIT_ANCHORS, confusions, doubts, uncovered
@@ -70,14 +70,19 @@ def audit(
         tenants: A number for each example's tenant. Tenants may repeat and contradict each other.
         questions: Real questions, and `vectors` their means at unit length.
     """
-    cases = [case_of(entry, layout) for entry in pool.entries]
+    cases = [entry.case(layout) for entry in pool.entries]
+    if not any(case.output for case in cases) and any(e.read(layout).unclear for e in pool.entries):
+        raise ValueError(
+            f"Cannot tell which of the keys {[*pool.entries[0].row()]} is the output to audit. "
+            "Name it with output_keys=[...] (for the command, --output-key)."
+        )
     means = pool.vectors(range(len(cases))) if cases else vectors[:0]
-    sample = Sample(cases, means, size=AUDIT_ANCHORS)
-    found = [*_repeats(pool, layout, tenants), *_labels(pool, layout, sample, tenants)]
+    sample = Sample(cases, means, tenants, size=AUDIT_ANCHORS)
+    found = [*_repeats(pool, layout, tenants), *_labels(pool, layout, sample)]
     scale = Calibration(sample.spread) if sample.is_enough else Calibration()
     for group in uncovered(vectors, means, scale) if questions else ():
         asked = [questions[each] for each in group]
-        others = f", nor {len(asked) - 1:,} more like it" * (len(asked) > 1)
+        others = f", nor {len(asked) - 1:,} more like it" if asked[1:] else ""
         message = f"No example covers {_quoted(asked[0])}{others}."
         found.append(Finding("uncovered", [], asked[0], message, asked))
     return Audit(sorted(found, key=lambda finding: get_args(Kind).index(finding.kind)))
@@ -112,10 +117,11 @@ def _repeats(pool: Pool, layout: Layout, tenants: Positions) -> Iterator[Finding
             yield Finding("duplicate", ids, "Keep one, and delete the others.", message)
 
 
-def _labels(pool: Pool, layout: Layout, sample: Sample, tenants: Positions) -> Iterator[Finding]:
+def _labels(pool: Pool, layout: Layout, sample: Sample) -> Iterator[Finding]:
     """Yield the labels that are likely wrong, confused or too rare."""
     entries, names = pool.entries, [_quoted(case.output) for case in sample.cases]
-    found = doubts(sample, tenants)
+    if (found := doubts(sample)) is None:
+        return
     for position, rival, chance, rival_chance, is_suspect in found:
         if is_suspect:
             message = (

@@ -71,6 +71,7 @@ class Selection:
     def take(self, position: int, distance: float | None) -> None:
         """Choose an example, after any later one with the same input. Its copies are left out."""
         same_input = self.pool.asking(self.pool.entries[position].text)
+        # From the latest back to this one.
         for each in reversed(same_input):
             if each >= position and self.allowed[each] and len(self.chosen) < self.k:
                 self.chosen[each], self.allowed[each] = distance, False
@@ -113,7 +114,7 @@ class StoreSelector(BaseExampleSelector):
     # Whether it measures the question against the examples, and so has distances.
     _ranks: ClassVar[bool] = True
     _needs_vectors: ClassVar[bool] = True
-    _long_question: ClassVar[int] = 500
+    _long_question: ClassVar[int] = 200
     # What LangChain's `from_examples` takes by position after `input_keys`, and its defaults.
     _langchain_positions: ClassVar[Sequence[str]] = ()
     _langchain_defaults: ClassVar[Mapping[str, Any]] = {"k": 4}

@@ -18,8 +18,7 @@ from langchain_icat.selectors.scope import Scope
 from langchain_icat.store.encoding import SentenceEncoding
 from langchain_icat.store.pool import Pool, Vectors
 from langchain_icat.store.store import ExampleStore
-from langchain_icat.tuning.choice import descending
-from langchain_icat.tuning.features import highest
+from langchain_icat.tuning.features import descending, highest
 
 if TYPE_CHECKING:
     from langchain_icat.frechet.index import FrechetIndex

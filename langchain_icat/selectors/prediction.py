@@ -8,13 +8,15 @@ import numpy as np
 
 from langchain_icat.examples.layout import Example, Layout
 from langchain_icat.selectors.base import Selection
-from langchain_icat.store.pool import Entry, Pool, normalised
+from langchain_icat.store.pool import Entry, Pool
 from langchain_icat.tuning.choice import Scores
+from langchain_icat.tuning.features import highest
 from langchain_icat.tuning.sample import Case, labels_among
 
 # So many examples, spread over the pool, tell which outputs are labels.
 _SURVEYED = 4000
 _MOST_ALTERNATIVES = 10
+_CORRECTED = 50
 
 
 @dataclass(frozen=True)
@@ -35,51 +37,63 @@ class Prediction:
     alternatives: list[tuple[Any, float]] = field(default_factory=list)
 
 
-def predict(selection: Selection, scores: Scores, sample: Pool, asked: Example) -> Prediction:
-    """Return the prediction for a question, which may have a context and choices.
+def predict(
+    text: str, asked: Example, selection: Selection, scores: Scores, sample: Pool
+) -> Prediction:
+    """Return the prediction for a question.
 
     Args:
-        selection: The question, and the examples that may answer it.
+        text: The question as it is compared.
+        asked: Its record, which may have a context and choices.
+        selection: The examples that may answer it.
         scores: What the tuning says of them.
         sample: The whole pool, or enough to show what it is like.
-        asked: The question's record.
     """
     pool, layout = selection.pool, selection.layout()
-    entries: dict[str, Entry] = {}
-    chances: dict[str, float] = {}
-    same = [pool.entries[n] for n in pool.asking(selection.reading.text) if selection.allowed[n]]
-    for entry in same:
-        example = entry.read(layout)
+    chances, familiarity = _of_the_very_question(text, asked, selection), 1.0
+    if not chances:
+        chances, familiarity = _of_labels(selection, scores, sample)
+    likeliest = Counter(chances).most_common(_MOST_ALTERNATIVES)
+    alternatives = [(held_output(pool.entries[n], layout), float(p)) for n, p in likeliest]
+    output, confidence = alternatives[0] if alternatives else (None, 0.0)
+    return Prediction(output, confidence, familiarity, alternatives)
+
+
+def _of_the_very_question(text: str, asked: Example, selection: Selection) -> dict[int, float]:
+    """Return the chance of each output that the same input has, by an example with it."""
+    positions: dict[str, int] = {}
+    chances: dict[int, float] = {}
+    for position in filter(selection.allowed.item, selection.pool.asking(text)):
+        example = selection.pool.entries[position].read(selection.layout())
         if example.output and (example.context, example.choices) == (asked.context, asked.choices):
             # A correction outweighs all that came before it.
-            chances = {key: chance / 3 for key, chance in chances.items()}
-            chances[example.output] = chances.get(example.output, 0) + 1 - sum(chances.values())
-            entries[example.output] = entry
-    familiarity = 1.0
-    if not chances:
-        found, familiarity = scores.chances(
-            selection.allowed, lambda position: case_of(pool.entries[position], layout).output
-        )
-        near = {position: case_of(pool.entries[position], layout) for position in found}
-        labels = _labels(sample, layout, [near[n] for n in near if scores.places[n] < 0])
-        # As often as a label has been seen only once, the next question will need a new one.
-        known = sum(uses for uses in labels.values() if uses > 1) / (labels.total() + 1)
-        for position, case in near.items():
-            if case.output in labels or scores.places[position] >= 0:
-                entries[case.output] = pool.entries[position]
-                chances[case.output] = known * found[position]
-            elif not chances:
-                return Prediction(familiarity=familiarity)
-    likeliest = Counter(chances).most_common(_MOST_ALTERNATIVES)
-    alternatives = [(held_output(entries[key], layout), float(p)) for key, p in likeliest]
-    return Prediction(*alternatives[0], familiarity, alternatives)
+            chances = {earlier: chance / 3 for earlier, chance in chances.items()}
+            own = positions.setdefault(example.output, position)
+            chances[own] = chances.get(own, 0) + 1 - sum(chances.values())
+    return chances
 
 
-def case_of(entry: Entry, layout: Layout) -> Case:
-    """Return what tuning reads of an example. Where outputs are named, only those count."""
-    example = entry.read(layout)
-    reasoning = "" if layout.output_keys else example.reasoning
-    return Case(normalised(entry.text), reasoning, example.output.strip())
+def _of_labels(
+    selection: Selection, scores: Scores, sample: Pool
+) -> tuple[dict[int, float], float]:
+    """Return each label's chance by an example with it, and the question's familiarity.
+
+    There are no chances if the likeliest output is no label.
+    """
+    pool, layout, current = selection.pool, selection.layout(), selection.allowed.copy()
+    # Of examples with one input, the latest has corrected the others.
+    for position in highest(selection.cosines, current, _CORRECTED):
+        current[[*filter(current.item, pool.asking(pool.entries[position].text))][:-1]] = False
+    found, familiarity = scores.chances(current, lambda n: pool.entries[n].case(layout).output)
+    unscored = {n: pool.entries[n].case(layout) for n in found if scores.places[n] < 0}
+    labels = _labels(sample, layout, [*unscored.values()])
+    others = {n for n, case in unscored.items() if case.output not in labels}
+    if next(iter(found)) in others or not scores.tuning.calibration.trust:
+        return {}, familiarity
+    # As often as a label has been seen only once, the next question will need a new one.
+    seen_before = sum(uses for uses in labels.values() if uses > 1) / (labels.total() + 1)
+    trust = scores.tuning.calibration.trust * seen_before
+    return {n: trust * chance for n, chance in found.items() if n not in others}, familiarity
 
 
 def held_output(entry: Entry, layout: Layout) -> Any:
@@ -91,7 +105,7 @@ def held_output(entry: Entry, layout: Layout) -> Any:
 def _labels(sample: Pool, layout: Layout, also: list[Case]) -> Counter[str]:
     def survey() -> tuple[set[Case], Counter[str]]:
         step = int(np.ceil(len(sample.entries) / _SURVEYED)) or 1
-        cases = {case_of(entry, layout) for entry in sample.entries[::step]}
+        cases = {entry.case(layout) for entry in sample.entries[::step]}
         return cases, labels_among(cases)
 
     cases, labels = sample.derived(("labels", layout), survey)

@@ -10,17 +10,23 @@ from langchain_icat.examples.keys import nested_inputs
 from langchain_icat.examples.turns import USER, read_turns
 from langchain_icat.tuning.features import Floats, unit
 
-_LONGEST_FOLLOW_UP_WORDS = 12
+_MOST_FOLLOW_UP_WORDS = 12
 _FOLLOW_UP = re.compile(
-    r"(?i)\W*(?:(?:ok|okay|thanks|great|no|yes)\W+)?"
-    r"(?:(?:and|also|but|or|now|then|only|just|same|what about|how about|what if"
-    r"|for|in|by|per|with|without|from|und|et|y|e|en|а|и)\b|那|还有|では|じゃあ)"
-    r"|.*\b(?:those|them|these|instead|the same|as well|too\W*$|it\W*$|that\W*$)"
+    r"(?i)^\W*(?:for|in|by|per|with|without|from|or|then|only|just|und|et|y|e|en|а|и)\b"
+    r"|\b(?:and|also|but|now|same|again|meant|actually|likewise|instead|about|what if|as well"
+    r"|that|this|it|those|these|them|too)\b|^\w+\?$|^(?:那|还有|では|じゃあ)"
 )
+# Past so many words, a message can stand alone. Each further one costs the joined reading this.
+_FRAGMENT_WORDS = 4
+_FOR_A_WORD = 0.05
+_MOST_TURNS = 4
+_USERS_LINE = re.compile(r"(?m)^(?:Human|User): ?(.+)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\s*\n\s*")
 # What a reading gains on the others, in cosine. People ask last, and with a question mark.
 _FOR_THE_END = 0.15
 _FOR_ASKING = 0.15
+# Those count in full from this many characters. In fewer, the whole may well be the question.
+_PAGE = 800
 _NOT_ENCODED = np.zeros(0, dtype=np.float32)
 
 
@@ -69,14 +75,14 @@ class Question(NamedTuple):
             usual_length: How many characters the pool's inputs have, or fewer.
             long: A text of fewer characters than this is never read at its ends.
         """
-        readings, turns = [Reading(text)], [text]
-        for turn in reversed(earlier):
+        readings, turns, cost = [Reading(text)], [text], 0.0
+        for turn in reversed(earlier[-_MOST_TURNS:]):
             if not _may_follow_up(turns[0]):
                 break
+            cost += _FOR_A_WORD * max(len(turns[0].split()) - _FRAGMENT_WORDS, 0)
             turns.insert(0, turn)
-        if len(turns) > 1:
-            readings.append(Reading(" ".join(turns)))
-        if len(text) > max(long, 3 * usual_length):
+            readings.append(Reading(" ".join(turns), -cost))
+        if len(text) > max(long, 1.5 * usual_length):
             readings += _ends(text.strip(), usual_length)
         return cls(text, readings)
 
@@ -85,13 +91,15 @@ def earlier_turns(variables: Mapping[str, Any], question: str) -> list[str]:
     """Return what the user said before the question, in any conversation among the variables."""
     values = (nested_inputs(variables) or variables).values()
     said = [turn.text for value in values for turn in read_turns(value) if turn.speaker == USER]
+    written = [variables.get(key) for key in ("history", "chat_history")]
+    said += _USERS_LINE.findall("\n".join(text for text in written if isinstance(text, str)))
     said = [text for text in said if text.strip()]
     return said[:-1] if said[-1:] == [question] else said
 
 
 def _may_follow_up(text: str) -> bool:
-    is_short = len(text) < 200 and len(text.split()) <= _LONGEST_FOLLOW_UP_WORDS
-    return is_short and bool(_FOLLOW_UP.match(text))
+    is_short = len(text) < 200 and len(text.split()) <= _MOST_FOLLOW_UP_WORDS
+    return is_short and bool(_FOLLOW_UP.search(text.strip()))
 
 
 def _ends(text: str, length: int) -> list[Reading]:
@@ -103,8 +111,13 @@ def _ends(text: str, length: int) -> list[Reading]:
     heads = [stops[0], *[stop for stop in stops if stop <= length][-1:]]
     tails = [starts[-1], *[start for start in starts if len(text) - start <= length][:1]]
     ends = {text[:stop]: 0.0 for stop in heads} | {text[start:]: _FOR_THE_END for start in tails}
+    # A question may be followed by a signature, or follow a greeting.
+    for part, preference in ((text[: _PAGE // 2], 0.0), (text[-_PAGE // 2 :], _FOR_THE_END)):
+        asking = [each for each in _SENTENCE_END.split(part) if each.endswith(("?", "？"))]
+        ends |= dict.fromkeys(asking[-1:], preference)
+    weight = min(len(text) / _PAGE, 1)
     return [
-        Reading(end, preference + _FOR_ASKING * ("?" in end or "？" in end))
+        Reading(end, weight * (preference + _FOR_ASKING * ("?" in end or "？" in end)))
         for end, preference in ends.items()
         if end.strip()
     ]

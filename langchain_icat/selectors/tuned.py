@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from langchain_core.runnables.config import run_in_executor
 
-from langchain_icat.examples.layout import Example
+from langchain_icat.examples.layout import Example, Layout
 from langchain_icat.examples.values import value_at
 from langchain_icat.options import checked_keys, whole_number
 from langchain_icat.selectors.audit import Audit, audit
 from langchain_icat.selectors.base import Selection, StoreSelector
-from langchain_icat.selectors.prediction import Prediction, case_of, predict
+from langchain_icat.selectors.prediction import Prediction, predict
 from langchain_icat.selectors.question import Question, Reading
-from langchain_icat.selectors.scope import Scope
+from langchain_icat.selectors.scope import TENANT_KEY, Scope
 from langchain_icat.store.encoding import in_batches
 from langchain_icat.store.filters import Filter
 from langchain_icat.store.pool import Pool
@@ -28,7 +28,7 @@ from langchain_icat.tuning.learning import learn
 from langchain_icat.tuning.model import BY_COSINE, UNTUNED, Tuning
 from langchain_icat.tuning.regression import Inputs
 from langchain_icat.tuning.report import TuningReport
-from langchain_icat.tuning.sample import Case, Sample
+from langchain_icat.tuning.sample import Sample
 
 
 class TunedExampleSelector(StoreSelector):
@@ -132,7 +132,8 @@ class TunedExampleSelector(StoreSelector):
         scope, pool = Scope([self.filter], self.tenant_key), self.store.pool(means=True)
         is_out = ~pool.matching(scope.filtered)
         pool = pool.without({pool.entries[position].id for position in np.flatnonzero(is_out)})
-        return audit(pool, self.layout(), scope.tenants(pool), texts, vectors)
+        layout = self._checked_layout(pool, self.output_keys)
+        return audit(pool, layout, scope.tenants(pool), texts, vectors)
 
     def _predict(
         self,
@@ -144,11 +145,13 @@ class TunedExampleSelector(StoreSelector):
         if not question.text.strip():
             return Prediction()
         selection = self._selection(question, self._scope(filter), self.k)
-        self._limit_cosines(selection)
         if not selection.allowed.any():
             return Prediction()
         asked = self.layout().read(given) if isinstance(given, Mapping) else Example(question.text)
-        return predict(selection, self._scores(selection, by_label=True), self._sample(), asked)
+        scores = self._scores(selection, by_label=True)
+        guess = predict(question.text, asked, selection, scores, self._sample())
+        self._limit_cosines(selection)
+        return guess if selection.allowed.any() else Prediction(familiarity=guess.familiarity)
 
     def _prepare(self) -> None:
         self.tune()
@@ -159,26 +162,25 @@ class TunedExampleSelector(StoreSelector):
         def moments(positions: Positions) -> Floats | None:
             return self.store.encoding.moments([entries[each].text for each in positions])
 
-        cases = self._cases(pool, settings.output_keys or [])
-        return learn(
-            [e.id for e in entries], Sample(cases, pool.vectors(pool.by_id), settings.seed), moments
-        )
-
-    def _cases(self, pool: Pool, output_keys: list[str]) -> list[Case]:
-        """Return what tuning reads of each example, in order of id."""
-        layout = pool.layout(tuple(self.input_keys or ()), tuple(output_keys))
-        cases = [case_of(pool.entries[position], layout) for position in pool.by_id]
-        keys = [*pool.entries[0].row()] if pool.entries else []
-        for key in output_keys if pool.entries else ():
-            if all(value_at(entry.row(), key) is None for entry in pool.entries):
-                raise ValueError(f"output_keys names {key!r}, but the examples have {keys}.")
+        layout = self._checked_layout(pool, settings.output_keys)
+        cases = [entry.case(layout) for entry in entries]
         if cases and not any(case.output or case.reasoning for case in cases):
             warnings.warn(
-                f"No output was found among the keys {keys}, so KNN selects. Name the keys with "
-                "input_keys=[...] and output_keys=[...], or use KNNExampleSelector.",
+                f"No output was found among the keys {[*pool.entries[0].row()]}, so KNN selects. "
+                "Name the keys with input_keys=[...] and output_keys=[...], or use "
+                "KNNExampleSelector.",
                 stacklevel=1,
             )
-        return cases
+        tenants = Scope([], self.tenant_key or TENANT_KEY).tenants(pool)[pool.by_id]
+        sample = Sample(cases, pool.vectors(pool.by_id), tenants, settings.seed)
+        return learn([entry.id for entry in entries], sample, moments)
+
+    def _checked_layout(self, pool: Pool, output_keys: list[str] | None) -> Layout:
+        for key in output_keys or ():
+            if pool.entries and all(value_at(entry.row(), key) is None for entry in pool.entries):
+                keys = [*pool.entries[0].row()]
+                raise ValueError(f"output_keys names {key!r}, but the examples have {keys}.")
+        return pool.layout(tuple(self.input_keys or ()), tuple(output_keys or ()))
 
     def _tuning(self, *, cached: bool = False) -> Tuning:
         saved = self.store.saved_tuning(cached=cached)

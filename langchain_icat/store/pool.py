@@ -19,6 +19,7 @@ from langchain_icat.examples.layout import Example, Layout
 from langchain_icat.examples.values import MESSAGE_MARK, as_rows, json_example, with_messages
 from langchain_icat.store.filters import Column, Group, passing
 from langchain_icat.tuning.features import unit
+from langchain_icat.tuning.sample import Case
 
 if TYPE_CHECKING:
     from langchain_icat.frechet.index import FrechetIndex
@@ -61,6 +62,12 @@ class Entry(NamedTuple):
             return layout.read(self.row())
         except (TypeError, ValueError):
             return Example(self.text, context=self.payload)
+
+    def case(self, layout: Layout) -> Case:
+        """Return what tuning reads of it. Where outputs are named, only those count."""
+        example = self.read(layout)
+        reasoning = "" if layout.output_keys else example.reasoning
+        return Case(normalised(self.text), reasoning, example.output.strip())
 
 
 def make_entries(examples: Iterable[object], input_keys: Sequence[str] | None) -> list[Entry]:
@@ -185,7 +192,10 @@ class Pool:
                 entry = self.entries[each]
                 example, row = entry.read(layout), entry.row()
                 unclear = [row[key] for key in example.unclear]
-                known[each] = replace(example, input=normalised(example.input)), unclear
+                tidied = replace(
+                    example, input=normalised(example.input), output=example.output.strip()
+                )
+                known[each] = tidied, unclear
             return known[each]
 
         return [other for other in others if content(other) == content(position)]
@@ -239,8 +249,8 @@ class Pool:
 
 
 def normalised(text: str) -> str:
-    """Return what a question shares with its copies in other letter case and spacing."""
-    return " ".join(text.casefold().split())
+    """Return what a question shares with its copies in other letter case, spacing or last sign."""
+    return " ".join(text.casefold().split()).rstrip("?.!。？！ ")
 
 
 def _rows(entries: Iterable[Entry], kept: Keys = ()) -> Iterable[dict[str, Any]]:

@@ -12,14 +12,25 @@ from functools import cached_property
 
 import numpy as np
 
-from langchain_icat.tuning.features import Floats, Mask, Positions, highest, unit
+from langchain_icat.tuning.features import (
+    Floats,
+    Mask,
+    Positions,
+    descending,
+    highest,
+    softmax,
+    unit,
+)
 from langchain_icat.tuning.model import BY_COSINE, BY_FORM, Tuning
 
 # More rivals make a model's answers worse, so these are the least that show the right kind as
 # often as KNN does. Forms that are only alike count as a part of a seat.
 _LABEL_CROWDING = 2.0
 _FORM_CROWDING = 4.0
-_FORM_TEMPERATURE = 0.14
+# The temperature of forms is _DOUBT times what the best score lacks of _SURE, within limits.
+_DOUBT = 0.35
+_SURE = 0.9
+_TEMPERATURES = (0.03, 0.16)
 _COSINE_WEIGHT = 0.13
 _FORM_CANDIDATES = 100
 _NEIGHBOURS = 40
@@ -118,16 +129,18 @@ class Scores:
         return int(highest(self.cosines, allowed & (self.places == label), 1).max(initial=-1))
 
     def _form_seats(self, allowed: Mask) -> Iterator[int]:
-        logits = self._form_logits(allowed & (self.places == BY_FORM))
-        while len(best := highest(logits, allowed & (self.places == BY_FORM), _FORM_CANDIDATES)):
+        scores = self._form_scores(allowed & (self.places == BY_FORM))
+        while len(best := highest(scores, allowed & (self.places == BY_FORM), _FORM_CANDIDATES)):
             forms, held = self.tuning.forms[self.rows[best]], np.zeros(len(best))
+            # The best score is about the cosine that is expected with the right form.
+            logits = scores[best] / np.clip(_DOUBT * (_SURE - scores[best[0]]), *_TEMPERATURES)
             while (is_open := allowed[best]).any():
-                claims = logits[best] - np.log1p(_FORM_CROWDING * held)
+                claims = logits - np.log1p(_FORM_CROWDING * held)
                 chosen = np.argmax(np.where(is_open, claims, -np.inf))
                 held += np.maximum(np.vecdot(forms, forms[chosen]), 0) ** 4
                 yield int(best[chosen])
 
-    def _form_logits(self, members: Mask) -> Floats:
+    def _form_scores(self, members: Mask) -> Floats:
         forms = self.tuning.forms
         wanted = self.predicted[: forms.shape[1]]
         scores = np.vecdot(forms, wanted)[self.rows] + _COSINE_WEIGHT * self.cosines
@@ -138,25 +151,10 @@ class Scores:
             usual = unit(forms[self.rows[neighbours]].sum(axis=0))
             if np.vecdot(unit(wanted), usual) < _AGREEMENT:
                 scores -= np.vecdot(forms, usual)[self.rows] < 0
-        return np.asarray(scores / _FORM_TEMPERATURE)
+        return np.asarray(scores)
 
 
 def likeliest_ids(tuning: Tuning, predicted: Floats, count: int) -> list[str]:
     """Return the examples of the likeliest forms, which a lookup by cosine may not find."""
     scores = np.vecdot(tuning.forms, predicted[: tuning.forms.shape[1]])
     return [each.decode() for each in tuning.ids[highest(scores, tuning.places == BY_FORM, count)]]
-
-
-def descending(scores: Floats, unseen: Mask) -> Iterator[int]:
-    """Yield the marked positions from the highest score down, and unmark them."""
-    count = 16
-    while len(best := highest(scores, unseen, count)):
-        unseen[best] = False
-        yield from best.tolist()
-        count *= 4
-
-
-def softmax(logits: Floats) -> Floats:
-    """Return chances along the last axis. At least one logit must be finite."""
-    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))

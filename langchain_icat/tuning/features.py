@@ -139,6 +139,21 @@ def highest(scores: Floats, allowed: Mask, count: int) -> Positions:
     return positions[np.argsort(-scores[positions], kind="stable")]
 
 
+def descending(scores: Floats, unseen: Mask) -> Iterator[int]:
+    """Yield the marked positions from the highest score down, and unmark them."""
+    count = 16
+    while len(best := highest(scores, unseen, count)):
+        unseen[best] = False
+        yield from best.tolist()
+        count *= 4
+
+
+def softmax(logits: Floats) -> Floats:
+    """Return chances along the last axis. At least one logit must be finite."""
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
 def in_blocks(positions: Positions) -> Iterator[Positions]:
     """Yield a few hundred positions at a time, so that their rows of a matrix take little room."""
     for start in range(0, len(positions), _ROWS_AT_ONCE):

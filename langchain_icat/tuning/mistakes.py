@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from langchain_icat.tuning.choice import softmax
-from langchain_icat.tuning.features import Floats, Mask, Positions, in_blocks
-from langchain_icat.tuning.learning import calibrated, relative
+from langchain_icat.tuning.features import Floats, Mask, Positions, in_blocks, softmax
 from langchain_icat.tuning.model import Calibration
 from langchain_icat.tuning.regression import fit
 from langchain_icat.tuning.sample import Sample
+from langchain_icat.tuning.trial import calibrated
 
 # An audit judges every example, so it learns from fewer to cost no more than a tuning.
 AUDIT_ANCHORS = 2500
 # A label is suspect under this chance, or under this share of an even chance.
 _SUSPECT = 0.04
 _SUSPECT_SHARE = 0.4
+_MOST_DOUBTED = 0.7
 _CONFUSED_SHARE = 0.15
 _LEAST_CONFUSIONS = 3
 # In closeness: a question is covered by an example, or belongs with another question.
@@ -40,19 +40,19 @@ class Doubt(NamedTuple):
     is_suspect: bool
 
 
-def doubts(pool: Sample, tenants: Positions) -> list[Doubt]:
-    """Return the doubts about a pool's labels, the gravest first.
+def doubts(pool: Sample) -> list[Doubt] | None:
+    """Return the doubts about labels, the gravest first. Rivals are a tenant's own labels.
 
-    Args:
-        pool: The examples.
-        tenants: A number for each example's tenant, whose labels alone are its rivals.
+    Where most are in doubt, the inputs do not tell them, and it returns `None`.
     """
     if not pool.is_enough or (labels := pool.label_places()).max() < 1:
         return []
-    anchors, judged = pool.anchors, np.flatnonzero(labels >= 0)
+    anchors, tenants = pool.anchors, pool.tenants
     is_label = np.arange(labels.max() + 1) == labels[anchors, None]
     targets = is_label.astype(np.float32)
     regression, left_out, norms = fit(pool.inputs(anchors), targets, pool.groups, 1, pool.spread)
+    norms /= np.median(norms)
+    judged = np.flatnonzero((labels >= 0) & ~pool.dissenters(labels, left_out / norms))
     anchor_of = {pool.cases[n]: number for number, n in enumerate(anchors)}
     members = [np.flatnonzero(column) for column in is_label.T]
     is_used = np.zeros((tenants.max() + 1, len(members)), dtype=bool)
@@ -65,7 +65,7 @@ def doubts(pool: Sample, tenants: Positions) -> list[Doubt]:
         scores = left_out[own]
         if (own < 0).any():
             scores[own < 0] = regression.predict(pool.inputs(block[own < 0]))
-        scores /= relative(norms)
+        scores /= norms
         cosines = pool.means[block] @ pool.means[anchors].T
         cosines[pool.are_twins(block, anchors, cosines)] = -np.inf
         nearest = np.stack([cosines[:, each].max(axis=1) for each in members], axis=1)
@@ -88,7 +88,9 @@ def doubts(pool: Sample, tenants: Positions) -> list[Doubt]:
             )
             # A hard example loses to a rival too, but a wrong one is also far from its own label.
             found.append((2 * logits[row, label] - logits[row, best], doubt))
-    return [doubt for _, doubt in sorted(found)]
+    return (
+        [doubt for _, doubt in sorted(found)] if len(found) <= _MOST_DOUBTED * len(judged) else None
+    )
 
 
 def confusions(pool: Sample, found: list[Doubt]) -> list[list[Doubt]]:

@@ -32,6 +32,8 @@ class Calibration(NamedTuple):
         closeness_weight: The weight there of the closeness of the label's nearest example.
         knn_weight: The weight of that closeness where there is no score.
         unfamiliar: The closeness below which a predicted form is not trusted alone.
+        trust: What the chances of a prediction are multiplied by. Until they have been tried on
+            held-out examples they are never sure, and where inputs do not tell outputs it is 0.
     """
 
     spread: float = 0.75
@@ -39,6 +41,7 @@ class Calibration(NamedTuple):
     closeness_weight: float = 6.0
     knn_weight: float = 18.0
     unfamiliar: float = 0.0
+    trust: float = 0.85
 
     def closeness(self, cosines: Floats) -> Floats:
         """Return cosines on the pool's own scale, which is alike for all encoders."""

@@ -22,7 +22,7 @@ class TuningReport:
         winner: What selects: `"tuned"`, or `"knn"` where the pool taught nothing.
         reason: Why, in a sentence.
         scores: Each method's score. Empty if the pool gave nothing to compare.
-        rare_scores: The same for rare labels alone, if there are any.
+        rare_scores: The same for rare outputs alone, if there are any.
         held_out: The number of examples that `scores` averages, and `rare_held_out` the other.
         examples: The size of the pool that was tuned on.
         pool: A digest of that pool's examples.
@@ -47,20 +47,19 @@ class TuningReport:
         return bool(self.added or self.deleted)
 
     def __repr__(self) -> str:
-        lines = [f"Tuned on pool {self.pool}, of {self.examples:,} examples."] * bool(self.pool)
+        paragraphs = []
+        if self.pool:
+            paragraphs.append(f"Tuned on pool {self.pool}, of {self.examples:,} examples.")
         if self.pool and self.changed:
-            lines.append(
+            paragraphs.append(
                 f"The pool has changed since: {self.added:,} added and {self.deleted:,} deleted. "
                 "This report describes the old pool. Call tune() again."
             )
-        tables = {
-            f"{self.held_out:,} held out": self.scores,
-            f"{self.rare_held_out:,} of rare labels": self.rare_scores,
-        }
-        for title, scores in tables.items():
-            lines += ["", f"{title:<20}First is right  Any of six is"] * bool(scores)
-            lines += [f"{_NAMES[m]:<20}{s.first:>13.1f}%{s.any:>14.1f}%" for m, s in scores.items()]
-        return "\n".join([*lines, "", self.reason]).strip()
+        if self.scores:
+            paragraphs.append(_table(f"{self.held_out:,} held out", self.scores))
+        if self.rare_scores:
+            paragraphs.append(_table(f"{self.rare_held_out:,} of rare outputs", self.rare_scores))
+        return "\n\n".join([*paragraphs, self.reason])
 
     def as_dict(self) -> dict[str, Any]:
         """Return the report in a form that JSON takes."""
@@ -76,3 +75,8 @@ class TuningReport:
         for name in ("scores", "rare_scores"):
             own[name] = {method: Score(**score) for method, score in own[name].items()}
         return cls(**own)
+
+
+def _table(title: str, scores: dict[Method, Score]) -> str:
+    rows = (f"{_NAMES[method]:<22}{s.first:>13.1f}%{s.any:>14.1f}%" for method, s in scores.items())
+    return "\n".join([f"{title:<22}First is right  Any of six is", *rows])

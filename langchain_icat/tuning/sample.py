@@ -1,16 +1,16 @@
 """A pool as tuning sees it: which outputs are labels, which examples are twins, and their forms."""
 
 import hashlib
-import math
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from langchain_icat.examples.keys import is_sql
 from langchain_icat.tuning.features import (
     FORM_VIEWS,
     Floats,
@@ -30,6 +30,11 @@ MOST_ANCHORS = 4000
 FEWEST_ANCHORS = 10
 _MOST_LABELS = 500
 _FORM_AXES = 128
+_EVIDENT_USES = 6
+_MOST_OF_A_KIND = 0.9
+_FEWEST_DISSENTS = 3
+_NUMERIC = re.compile(r"[\W\d]+")
+_LITERAL = re.compile(r"""(?<!\w)(?:"([^"]*)"|'([^']*)'|(\d+(?:\.\d+)?))""")
 _NAME = re.compile(r"[\w.:/&'+-]+(?: [\w.:/&'+-]+){0,3}")
 # Inputs this close are one example written twice. So are less close ones with one long output.
 _COPY = 0.95
@@ -52,20 +57,31 @@ def sample_key(text: str, seed: int = 0) -> bytes:
 def labels_among(distinct: Collection[Case]) -> Counter[str]:
     """Count the outputs that are labels: one of a fixed set, and not written for their input.
 
-    Short names are labels if half of them recur. Longer outputs must recur more, since two
-    paraphrases often share a query. After reasoning nearly all must, since answers recur by chance.
+    A query is none, since a near question needs another. Nor is a number after reasoning.
     """
-
-    def recur(counts: Counter[str], times: int, share: float) -> bool:
-        return sum(n for n in counts.values() if n >= times) >= share * counts.total()
-
-    is_closed = recur(Counter(case.output for case in distinct if case.reasoning), 3, 0.9)
-    counts = Counter(c.output for c in distinct if c.output and (is_closed or not c.reasoning))
+    plain, reasoned = Counter[str](), Counter[str]()
+    for _, reasoning, output in distinct:
+        (reasoned if reasoning else plain)[output] += 1
+    # After reasoning, many an answer recurs by chance.
+    names = Counter({output: n for output, n in reasoned.items() if not _NUMERIC.fullmatch(output)})
+    counts = plain + names if _recurring(names, 3) >= 0.7 * reasoned.total() else plain
+    counts = Counter({each: n for each, n in counts.items() if each and not is_sql(each)})
     names = Counter({output: n for output, n in counts.items() if _NAME.fullmatch(output)})
     longer = counts - names
-    least = 2 if recur(longer, 3, 0.5) else math.inf
-    labels = Counter({output: n for output, n in longer.items() if n >= least})
-    return labels + names if recur(names, 2, 0.5) else labels
+    # Where most outputs of a sort recur, its rare ones are labels too.
+    least_of_names = 1 if 2 * _recurring(names, 2) >= names.total() else _EVIDENT_USES
+    least_of_longer = 2 if 2 * _recurring(longer, 3) >= longer.total() else _EVIDENT_USES
+    return Counter(
+        {
+            output: n
+            for output, n in counts.items()
+            if n >= (least_of_names if output in names else least_of_longer)
+        }
+    )
+
+
+def _recurring(counts: Counter[str], times: int) -> int:
+    return sum(n for n in counts.values() if n >= times)
 
 
 @dataclass(frozen=True)
@@ -74,13 +90,17 @@ class Sample:
 
     Attributes:
         means: The inputs' mean vectors, at unit length.
+        tenants: A number for each example's tenant.
         size: The most anchors to take.
+        are_conclusions_labels: Whether an output that follows reasoning can be a label.
     """
 
     cases: Sequence[Case]
     means: Floats
+    tenants: Positions
     seed: int = 0
     size: int = MOST_ANCHORS
+    are_conclusions_labels: bool = True
 
     @cached_property
     def distinct(self) -> Positions:
@@ -94,6 +114,13 @@ class Sample:
         """The first of those."""
         return self.distinct[: self.size]
 
+    @cached_property
+    def is_copy(self) -> Mask:
+        """Which examples say what one of `distinct` says."""
+        is_copy = np.array([bool(case.output or case.reasoning) for case in self.cases])
+        is_copy[self.distinct] = False
+        return is_copy
+
     @property
     def is_enough(self) -> bool:
         """Whether there are enough different examples to learn from."""
@@ -102,13 +129,15 @@ class Sample:
     @cached_property
     def outputs(self) -> Positions:
         """A number for each example's output."""
-        numbers: dict[str, int] = {}
-        return np.array([numbers.setdefault(case.output, len(numbers)) for case in self.cases])
+        return _numbered(case.output for case in self.cases)
 
     @cached_property
     def label_uses(self) -> Positions:
         """How many different examples have each example's label, and 0 where it has none."""
-        labels = labels_among([self.cases[n] for n in self.distinct])
+        distinct = map(self.cases.__getitem__, self.distinct)
+        labels = labels_among(
+            [c for c in distinct if self.are_conclusions_labels or not c.reasoning]
+        )
         return np.array([labels[case.output] for case in self.cases], dtype=np.intp)
 
     @cached_property
@@ -126,6 +155,37 @@ class Sample:
     def label_share(self) -> float:
         """The share of the anchors that have a label. One that has a form too counts half."""
         return float(((self.label_uses > 0) / (1 + self.has_form))[self.anchors].mean())
+
+    @cached_property
+    def kinds(self) -> Positions:
+        """Numbers the labels, and the others by their first step, apart from its arguments."""
+        kinds = _numbered(
+            case.output if uses else self._blanked(_first_step(case), case.text)
+            for case, uses in zip(self.cases, self.label_uses, strict=True)
+        )
+        # What nearly all share tells none apart.
+        is_alike = np.bincount(kinds[self.distinct]).max() > _MOST_OF_A_KIND * len(self.distinct)
+        return _numbered(map(repr, (case[1:] for case in self.cases))) if is_alike else kinds
+
+    @cached_property
+    def kind_uses(self) -> Positions:
+        """How many different examples are of each example's kind."""
+        return np.bincount(self.kinds[self.distinct], minlength=len(self.cases))[self.kinds]
+
+    @cached_property
+    def has_kind(self) -> Mask:
+        """Which examples can be judged by their kind: labels, and the others if most recur."""
+        has_label = self.label_uses > 0
+        others = self.kind_uses[self.distinct[~has_label[self.distinct]]]
+        # Beside labels with a form, an output that stands alone is most likely another.
+        is_usual = 2 * (others > 1).sum() >= len(others)
+        return np.asarray(has_label | is_usual | ((has_label & self.has_form).sum() > len(others)))
+
+    @cached_property
+    def is_rare(self) -> Mask:
+        """Which kinds a regression would drown: those with under the root of the usual examples."""
+        uses = self.kind_uses[self.distinct[self.has_kind[self.distinct]]]
+        return np.asarray(self.has_kind & (self.kind_uses**2 < np.median(uses if len(uses) else 0)))
 
     @cached_property
     def spread(self) -> float:
@@ -157,10 +217,7 @@ class Sample:
         return Inputs([self.cases[n].text for n in positions], self.means[positions], moments)
 
     def label_places(self) -> Positions:
-        """Return each example's label as a number, or `BY_COSINE` if it is too rare to learn.
-
-        A regression would drown a label that has under the square root of the usual examples.
-        """
+        """Return each example's label as a number, or `BY_COSINE` if it is too rare to learn."""
         labelled = self.outputs[self.anchors[self.label_uses[self.anchors] > 0]]
         counts = np.bincount(labelled, minlength=len(self.cases))
         least = max(2, np.sqrt(np.median(counts[labelled]))) if len(labelled) else 2
@@ -169,8 +226,32 @@ class Sample:
         numbers[learned] = np.arange(len(learned))
         return numbers[self.outputs]
 
+    def dissenters(self, labels: Positions, scores: Floats) -> Mask:
+        """Mark the tenants whose own nearest examples tell their labels better than all do.
+
+        Args:
+            labels: Each example's label.
+            scores: Each anchor's score for each label, when it is left out.
+        """
+        tenants, dissenting = self.tenants[self.anchors], []
+        for tenant in np.unique(tenants) if self.tenants.any() else ():
+            members = np.flatnonzero((tenants == tenant) & (labels[self.anchors] >= 0))
+            if len(members) <= _FEWEST_DISSENTS:
+                continue
+            own, means = labels[self.anchors[members]], self.means[self.anchors[members]]
+            cosines = means[:_MOST_LABELS] @ means.T
+            cosines[self.groups[members[:_MOST_LABELS], None] == self.groups[members]] = -1
+            by_knn = own[cosines.argmax(axis=1)]
+            by_all = own[scores[members[:_MOST_LABELS]][:, own].argmax(axis=1)]
+            if (by_knn == own[: len(by_knn)]).sum() - (
+                by_all == own[: len(by_all)]
+            ).sum() >= _FEWEST_DISSENTS:
+                dissenting.append(tenant)
+        return np.isin(self.tenants, dissenting)
+
+    @cached_property
     def forms(self) -> Floats:
-        """Return each output's form along the main axes of the anchors', and zeros for none."""
+        """Each output's form along the main axes of the anchors', and zeros for none."""
         fitted = {n: self._form_terms(n) for n in self.anchors[self.has_form[self.anchors]]}
         if len(fitted) < FEWEST_ANCHORS:
             return np.zeros((len(self.cases), 0), dtype=np.float32)
@@ -191,5 +272,35 @@ class Sample:
         return forms
 
     def _form_terms(self, position: int) -> Terms:
-        text, reasoning, output = self.cases[position]
-        return form_terms(text, f"{reasoning}\n{output}".strip())
+        case = self.cases[position]
+        return form_terms(case.text, f"{case.reasoning}\n{self._blanked(case.output)}".strip())
+
+    @cached_property
+    def _shared_literals(self) -> set[str]:
+        outputs = (
+            f"{_first_step(case)} {case.output}"
+            for case in map(self.cases.__getitem__, self.anchors)
+        )
+        counts = Counter(
+            each for text in outputs for each in {*map("".join, _LITERAL.findall(text))}
+        )
+        return {literal for literal, count in counts.items() if count > 1}
+
+    def _blanked(self, text: str, copied_from: str = "") -> str:
+        """Return a text without the quoted values and numbers that are its own, or copied."""
+
+        def kept(found: re.Match[str]) -> str:
+            literal = "".join(found.groups(""))
+            is_kept = literal in self._shared_literals and literal.casefold() not in copied_from
+            return found[0] if is_kept else "0" if found[3] else "''"
+
+        return _LITERAL.sub(kept, text)
+
+
+def _first_step(case: Case) -> str:
+    return case.reasoning.partition("\n")[0] or case.output
+
+
+def _numbered(texts: Iterable[str]) -> Positions:
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(text, len(numbers)) for text in texts], dtype=np.intp)

@@ -19,8 +19,8 @@ def sheet(name):
 
 def test_the_sheet_names_the_files_own_rows(icat):
     Path("pool.csv").write_text(POOL)
-    Path("asked.csv").write_text("question\nWho won the chess match?\nWhere is my parcel now?\n")
-    printed = icat("audit", "pool.csv", "--questions", "asked.csv").stdout
+    Path("asked.txt").write_text("Who won the chess match?\nWhere is my parcel now?\n")
+    printed = icat("audit", "pool.csv", "--questions", "asked.txt").stdout
     assert "'Where is my parcel?' has the outputs 'delivery' and 'refund'" in printed
     found = {}
     for line in sheet("pool-audit.csv"):

@@ -139,3 +139,35 @@ def test_questions_that_no_example_covers_are_grouped():
     findings = TunedExampleSelector.from_examples(pool).audit(asked)
     assert [sorted(each.questions) for each in findings] == [sorted(jobs), ["Is this cake vegan?"]]
     assert findings[0].suggestion in jobs
+
+
+def test_a_query_that_paraphrases_share_is_still_no_label():
+    pool = labelled(10, spell="SELECT name FROM users WHERE city = '{}'".format)
+    assert tuned(pool).predict("keya not").output is None
+
+
+def test_a_long_question_is_not_the_same_as_its_first_sentence():
+    selector = tuned([("count the orders.", "SELECT COUNT(*) FROM orders")])
+    assert selector.predict("count the orders. " + "only those from paris. " * 40).output is None
+
+
+def test_a_correction_decides_for_paraphrases_too():
+    pool = labelled(12, noise=1)
+    selector = tuned(pool)
+    selector.store.add_examples({**e, "answer": "new"} for e in pool if e["answer"] == "a")
+    assert selector.predict("keya keya").output == "new"
+
+
+def test_labels_that_the_inputs_do_not_tell_get_no_answer_and_untried_ones_are_never_sure():
+    draw = random.Random(0)
+    pool = [{**e, "answer": draw.choice(["yes", "no"])} for e in labelled(40)]
+    assert tuned(pool).predict("keya waa").output is None
+    untried = tuned([])
+    untried.store.add_examples(labelled(20, noise=1))
+    assert 0.5 < untried.predict("keya keya").confidence < 0.9
+
+
+@pytest.mark.filterwarnings("ignore:No output was found")
+def test_an_audit_that_cannot_tell_the_output_raises():
+    with pytest.raises(ValueError, match=r"\['question', 'team', 'action'\].*output_keys"):
+        tuned([{"question": "why", "team": "a", "action": "b"}]).audit()

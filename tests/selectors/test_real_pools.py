@@ -54,7 +54,7 @@ def test_one_question_about_two_tables_is_no_copy():
 def test_a_correction_comes_first(kind, asked):
     selector = kind.from_examples(POOL)
     for answer in ("lost", "delivery", "a"):
-        selector.add_example({"question": "Where is my parcel?", "answer": answer})
+        selector.add_example({"question": "where is my parcel", "answer": answer})
         assert answers(selector, {"question": asked})[0] == answer
 
 
@@ -63,6 +63,7 @@ def test_a_correction_comes_first(kind, asked):
     [
         (["And for bookings?"], "monthly"),
         (["And for sales?", "What about bookings?"], "monthly"),
+        (["Do that for bookings"], "monthly"),
         (["Which bookings are open?"], "list"),
         (["And how do I change my password?"], "password"),
     ],
@@ -76,7 +77,13 @@ def test_a_follow_up_is_read_with_its_turn_and_a_new_subject_is_not(kind, store,
 
 @pytest.mark.filterwarnings("ignore:.*window")
 @pytest.mark.parametrize(
-    "place", ["{page}\n{question}", "{question}\n\n{page}", "{page}{question}"]
+    "place",
+    [
+        "{page}\n{question}",
+        "{question}\n\n{page}",
+        "{page}{question}",
+        "{page}\n{question}\nRegards,\nAda",
+    ],
 )
 def test_a_question_beside_a_pasted_page_counts(kind, store, place):
     for question, expected in [("Has my parcel come?", "parcel"), ("New password?", "password")]:

@@ -42,7 +42,7 @@ def test_input_keys_name_what_is_compared():
 
 def test_diversity_keeps_near_duplicates_out(starter):
     twins = [
-        {"question": f"Where was the director of Jaws born{end}"} for end in ("?", " ?", "??", ".")
+        {"question": f"Where was the director of Jaws born{end}"} for end in ("?", ",", ";", ":")
     ]
     plain, varied = (
         FTDExampleSelector.from_examples(twins + starter[:30], k=4, diversity=share)

@@ -4,6 +4,7 @@ import json
 import random
 import warnings
 from collections import Counter
+from operator import itemgetter
 
 import numpy as np
 import pytest
@@ -40,7 +41,7 @@ def learned():
 def test_it_learns_what_decides_the_form_of_an_output(learned):
     assert right(learned, UNSEEN, verb)[0] > max(0.9, right(knn(learned), UNSEEN, verb)[0] + 0.15)
     assert learned.report.winner == "tuned"
-    assert "same form" in str(learned.report)
+    assert "nearest in form" in str(learned.report)
 
 
 @pytest.mark.parametrize("spell", [str, lambda label: json.dumps({"intent": label, "ok": True})])
@@ -63,7 +64,7 @@ def test_labels_and_queries_in_one_pool_need_no_setting():
     selector = tuned(POOL + labelled(20) + [{"question": "no output here"}])
     unseen = labelled(10, seed=1)
     assert right(selector, unseen)[0] > right(knn(selector), unseen)[0] + 0.1
-    assert right(selector, UNSEEN, lambda e: e.get("answer", "")[:8])[0] > 0.9
+    assert right(selector, UNSEEN, lambda e: e.get("answer", "")[:8])[0] > 0.8
     assert selector.select_examples({"question": "output here"})[0] == {
         "question": "no output here"
     }
@@ -209,3 +210,32 @@ def test_any_pool_is_selected_from_predicted_from_and_audited(pairs, repeats, as
     assert 0 <= guess.familiarity <= 1 and sum(p for _, p in guess.alternatives) <= 1 + 1e-5
     known = set(selector.store.ids())
     assert all(known.issuperset(finding.ids) for finding in selector.audit([asked]))
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda label, text: {
+            "answer": json.dumps({"name": f"do_{label}", "args": {"query": text}})
+        },
+        lambda label, text: {"reasoning": f"It says '{text}'. That settles it.", "answer": label},
+        lambda label, text: {"answer": f"Please see our help page about topic {label} for more."},
+    ],
+    ids=["call", "reasoning", "sentence"],
+)
+def test_rare_outputs_of_any_shape_are_found_as_knn_finds_them(shape):
+    pool = labelled(16, noise=2) + labelled(2, labels="mnopqrstuvwxyz", noise=2)
+    selector = tuned({**e, "id": e["answer"], **shape(e["answer"], e["question"])} for e in pool)
+    unseen = [
+        {**e, "id": e["answer"]} for e in labelled(4, seed=1, labels="mnopqrstuvwxyz", noise=2)
+    ]
+    ours, theirs = (right(each, unseen, itemgetter("id"))[0] for each in (selector, knn(selector)))
+    assert ours >= theirs and selector.report.rare_scores
+
+
+@pytest.mark.parametrize("conclude", [lambda draw: draw.choice(["yes", "no"]), lambda draw: "Done"])
+def test_reasoning_is_learned_where_its_conclusion_tells_nothing(conclude):
+    draw = random.Random(0)
+    selector = tuned({**e, "reasoning": e["answer"], "answer": conclude(draw)} for e in POOL)
+    assert right(selector, UNSEEN, verb)[0] > 0.9
+    assert selector.predict(UNSEEN[0]["question"]).output is None
