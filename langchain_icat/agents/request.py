@@ -41,7 +41,9 @@ class RequestWithExamples(ModelRequest[Any]):
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        vars(self).update(vars(self.override()))
+        # Some versions of LangChain assign the fields in `__init__`, before there are examples.
+        if hasattr(self, "placed"):
+            vars(self).update(vars(self.override()))
 
     def _show(self, examples: Placed, label: str) -> None:
         """Show each example once. One whose message is gone goes too, unless that is the last."""
