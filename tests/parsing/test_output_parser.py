@@ -33,7 +33,10 @@ class ScriptedModel(BaseChatModel):
 
     reply: str
     finish_reason: str = "stop"
-    _llm_type = "scripted"
+
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def _generate(self, messages, stop=None, run_manager=None):
         info = {"finish_reason": self.finish_reason}

@@ -49,7 +49,9 @@ def test_a_tuning_of_format_1_is_learned_again_once(tmp_path, shortlist):
     shutil.unpack_archive(Path(__file__).with_name("tuning_1.zip"), tmp_path)
     store = word_store(tmp_path)
     call = AIMessage("", tool_calls=[{"name": "greet", "args": {"to": "you"}, "id": "1"}])
-    assert store.get_examples()[60:] == [{"messages": [HumanMessage("Hello there"), call]}]
+    [chat] = store.get_examples()[60:]
+    messages = [message.model_copy(update={"id": None}) for message in chat["messages"]]
+    assert messages == [HumanMessage("Hello there"), call]
     selector = TunedExampleSelector(store, k=3, shortlist=shortlist, tenant_key=None)
     found = selector.select_examples({"question": "waa wba count wca wda"})
     assert [example["metadata"]["verb"] for example in found] == ["count"] * 3
