@@ -30,16 +30,19 @@ from langchain_icat.frechet.search import best_kernel
 from tests.stand_ins.chroma_server import ChromaServer
 
 SELECTORS = {"Tuned": TunedExampleSelector, "KNN": KNNExampleSelector, "FTD": FTDExampleSelector}
-SHORTLISTS = {"Tuned": (20, 50, 100), "FTD": (50, 200, 1000)}
+SHORTLISTS = (20, 50, 100)
 QUESTIONS = 200
 BUILDS = 2
+# Exact FTD takes time in proportion to the pool, and is not meant for more.
+_MOST_FOR_FTD = 10_000
 
 
 def selection(pools, sizes):
     print_header("Pool", f"{PEER}, ms", *(c for n in SELECTORS for c in (f"{n}, ms", "Ratio")))
     for pool in ("strategyqa", *sizes):
         with pools.opened(pool) as (store, peer):
-            ours = {name: kind(store, k=K) for name, kind in SELECTORS.items()}
+            kinds = [name for name in SELECTORS if name != "FTD" or store.count() <= _MOST_FOR_FTD]
+            ours = {name: SELECTORS[name](store, k=K) for name in kinds}
             times, _ = _race({PEER: peer, **ours}, pools.questions(pool, QUESTIONS))
             cells = (cell for name in ours for cell in with_ratio(times[name], times[PEER]))
             size = store.count()
@@ -82,17 +85,16 @@ def on_a_server(pools, size):
         print_header(
             f"{size:,} examples on a server", "Recall", "Select, ms", f"{PEER}, ms", "Ratio"
         )
-        for name, lengths in SHORTLISTS.items():
-            questions = pools.questions(size, QUESTIONS if name == "Tuned" else QUESTIONS // 5)
-            exact = list(map(asking(SELECTORS[name](store, k=K)), questions))
-            # A store of their own, which has not loaded the pool.
-            remote, _ = pools.contestants(server.client())
-            ours = {n: SELECTORS[name](remote, k=K, shortlist=n) for n in lengths}
-            times, found = _race({PEER: peer, **ours}, questions)
-            for n in lengths:
-                recall = fmean(len({*a} & {*b}) / K for a, b in zip(found[n], exact, strict=True))
-                taken, ratio = with_ratio(times[n], times[PEER])
-                print_row(f"{name}, {n=:,}", f"{recall:.3f}", taken, f"{times[PEER]:.1f}", ratio)
+        questions = pools.questions(size, QUESTIONS)
+        exact = list(map(asking(TunedExampleSelector(store, k=K)), questions))
+        # A store of their own, which has not loaded the pool.
+        remote, _ = pools.contestants(server.client())
+        ours = {n: TunedExampleSelector(remote, k=K, shortlist=n) for n in SHORTLISTS}
+        times, found = _race({PEER: peer, **ours}, questions)
+        for n in SHORTLISTS:
+            recall = fmean(len({*a} & {*b}) / K for a, b in zip(found[n], exact, strict=True))
+            taken, ratio = with_ratio(times[n], times[PEER])
+            print_row(f"shortlist={n}", f"{recall:.3f}", taken, f"{times[PEER]:.1f}", ratio)
 
 
 def exact_ftd(pools):
