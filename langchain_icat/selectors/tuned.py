@@ -201,6 +201,10 @@ class TunedExampleSelector(StoreSelector):
         self._limit_cosines(selection)
         the_very_question = selection.pool.asking(selection.reading.text)[::-1]
         selection.take_by_cosine(chain(the_very_question, scores.seats(selection.allowed)))
+        # A label's examples stand together, so that a rival never comes before one of the best's.
+        places, chosen = [*scores.places[[*selection.chosen]]], [*selection.chosen.items()]
+        ranks = [places.index(place) if place >= 0 else n for n, place in enumerate(places)]
+        selection.chosen = dict(chosen[n] for n in np.argsort(ranks, kind="stable"))
 
     def _scores(self, selection: Selection, *, by_label: bool = False) -> Scores:
         pool, tuning = selection.pool, self._tuning(cached=True)

@@ -239,3 +239,9 @@ def test_reasoning_is_learned_where_its_conclusion_tells_nothing(conclude):
     selector = tuned({**e, "reasoning": e["answer"], "answer": conclude(draw)} for e in POOL)
     assert right(selector, UNSEEN, verb)[0] > 0.9
     assert selector.predict(UNSEEN[0]["question"]).output is None
+
+
+def test_the_examples_of_a_label_stand_together():
+    chosen = tuned(labelled(20)).select_examples({"question": "keya keyb keyc"})
+    labels = [example["answer"] for example in chosen]
+    assert labels == sorted(labels, key=labels.index) and len(set(labels)) > 1
