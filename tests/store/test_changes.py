@@ -1,6 +1,7 @@
 """Updating and deleting."""
 
 import pytest
+from langchain_core.messages import AIMessage, HumanMessage
 
 from langchain_icat import FTDExampleSelector
 from tests.store.support import WordEncoder, nearest_number, numbered, numbers_in, word_store
@@ -67,3 +68,8 @@ def test_deleting_by_filter_follows_what_others_have_written(open_store):
     other.add_examples(numbered(1, 4))
     assert mine.delete(filter={"n": {"$lt": 3}}) == 2
     assert (numbers_in(other), FTDExampleSelector(mine).select_with_scores("what")) == ([3], [])
+
+
+def test_a_conversation_that_is_built_again_is_the_same_example(store):
+    chats = [{"messages": [HumanMessage("Hello"), AIMessage("Hi")]} for _ in range(2)]
+    assert store.add_examples(chats[:1]) == store.add_examples(chats[1:])
