@@ -1,4 +1,4 @@
-"""Folders as format 1 and a tuning were first written. Never write either zip file again."""
+"""Folders as each format was first written. Never write their zip files again."""
 
 import shutil
 from pathlib import Path
@@ -71,3 +71,16 @@ def test_a_newer_format_is_refused_untouched(folder):
     with pytest.raises(ValueError, match=r"format 2.*Upgrade langchain-icat"):
         ChromaExampleStore(folder)
     assert contents() == before
+
+
+@pytest.mark.parametrize("shortlist", [None, 84])
+def test_a_tuning_of_format_2_selects_as_it_did_with_nothing_learned(
+    tmp_path, shortlist, monkeypatch
+):
+    shutil.unpack_archive(Path(__file__).with_name("tuning_2.zip"), tmp_path)
+    monkeypatch.delattr("langchain_icat.selectors.tuned.learn")
+    selector = TunedExampleSelector(word_store(tmp_path), k=2, shortlist=shortlist)
+    chosen = selector.select_with_scores("waa wba count wca wda")
+    assert [each.id[:8] for each in chosen] == ["fbeef964", "44f736a5"]
+    assert selector.predict("keyb keyb").output == "b"
+    assert (selector.tune().pool, selector.report.scores["tuned"]) == ("359adf7b", (38.1, 76.2))
