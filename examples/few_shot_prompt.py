@@ -4,7 +4,7 @@ from langchain.chat_models import init_chat_model
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import FewShotPromptTemplate, PromptTemplate
 
-from langchain_icat import FTDExampleSelector
+from langchain_icat import TunedExampleSelector
 
 examples = [
     {"input": "I was charged twice this month.", "team": "billing"},
@@ -16,7 +16,7 @@ examples = [
 ]
 
 # In place of SemanticSimilarityExampleSelector.from_examples(examples, embeddings, store, k=2).
-selector = FTDExampleSelector.from_examples(examples, k=2)
+selector = TunedExampleSelector.from_examples(examples, k=2)
 
 prompt = FewShotPromptTemplate(
     example_selector=selector,

@@ -1,6 +1,6 @@
 """Sort messages by intent, with a typed label and a small local model.
 
-The examples are model-written. For a larger pool, use TunedExampleSelector.
+The examples are model-written.
 """
 
 from enum import Enum
@@ -9,7 +9,7 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
 from transformers import pipeline
 
-from langchain_icat import KNNExampleSelector, create_icat_chain
+from langchain_icat import TunedExampleSelector, create_icat_chain
 
 
 class Intent(Enum):
@@ -51,7 +51,7 @@ examples = [
 prompt = ChatPromptTemplate(
     [("system", "Name the intent of the customer's message."), ("human", "Question: {question}")]
 )
-selector = KNNExampleSelector.from_examples(examples, k=3)
+selector = TunedExampleSelector.from_examples(examples, k=3)
 chain = create_icat_chain(model, selector, prompt=prompt, response_format=Intent)
 
 for message in ["My package has still not been delivered.", "I cannot get into my account."]:

@@ -1,6 +1,6 @@
 """Write SQL of several lines from the nearest solved queries, with a small local model.
 
-The examples are model-written. For a larger pool, use TunedExampleSelector.
+The examples are model-written.
 """
 
 import sqlite3
@@ -9,7 +9,7 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
 from transformers import pipeline
 
-from langchain_icat import FTDExampleSelector, create_icat_chain
+from langchain_icat import TunedExampleSelector, create_icat_chain
 
 SCHEMA = "CREATE TABLE orders (customer TEXT, city TEXT, total INTEGER)"
 ORDERS = [("Ann", "Oslo", 30), ("Bo", "Lima", 80), ("Cy", "Lima", 15), ("Ann", "Oslo", 45)]
@@ -40,7 +40,7 @@ examples = [{"question": question, "answer": sql} for question, sql in SOLVED.it
 prompt = ChatPromptTemplate(
     [("system", "Answer with one SQLite query.\n{schema}"), ("human", "Question: {question}")]
 )
-chain = create_icat_chain(model, FTDExampleSelector.from_examples(examples, k=3), prompt=prompt)
+chain = create_icat_chain(model, TunedExampleSelector.from_examples(examples, k=3), prompt=prompt)
 
 database = sqlite3.connect(":memory:")
 database.execute(SCHEMA)

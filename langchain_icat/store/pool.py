@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import json
+import re
 import reprlib
 from bisect import bisect
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
@@ -172,7 +173,10 @@ class Pool:
             # Filters may come from clients, with any names.
             if len(self._columns) >= _MAX_DERIVED:
                 self._columns.clear()
-            column = self._columns[name] = Column.of(_rows(self.entries), name)
+            # Most pools have no tenants, and a search of the text tells that far sooner.
+            word = (re.findall("[a-z]+", name.lower()) or [""])[-1]
+            rows = (e.row() if word in e.payload.lower() else {} for e in self.entries)
+            column = self._columns[name] = Column.of(rows, name)
         return column
 
     def matching(self, condition: Group) -> NDArray[np.bool_]:

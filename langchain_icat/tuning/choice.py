@@ -95,7 +95,7 @@ class Scores:
         if (is_allowed := np.isfinite(closeness)).any():
             labels = scored * softmax(self.label_logits(allowed))
             for label in highest(labels, is_allowed, _MOST_OUTPUTS // 2):
-                position = self._nearest_of(label, allowed)
+                position = int(highest(self.cosines, allowed & (self.places == label), 1)[0])
                 position = unscored.get(output_of(position), position)
                 found[position] = found.get(position, 0) + float(labels[label])
             best = self.predicted[self.tuning.forms.shape[1] :][is_allowed].max()
@@ -116,17 +116,16 @@ class Scores:
 
     def _label_seats(self, allowed: Mask) -> Iterator[int]:
         logits = self.label_logits(allowed)
-        held = np.zeros(len(logits))
-        while np.isfinite(logits).any():
-            label = np.argmax(logits - np.log1p(_LABEL_CROWDING * held))
-            if (position := self._nearest_of(label, allowed)) < 0:
+        held, members = np.zeros(len(logits)), dict[int, Iterator[int]]()
+        while logits[label := int(np.argmax(logits - np.log1p(_LABEL_CROWDING * held)))] > -np.inf:
+            if label not in members:
+                nearest_first = descending(self.cosines, allowed & (self.places == label))
+                members[label] = filter(allowed.item, nearest_first)
+            if (position := next(members[label], None)) is None:
                 logits[label] = -np.inf
             else:
                 held[label] += 1
                 yield position
-
-    def _nearest_of(self, label: np.intp, allowed: Mask) -> int:
-        return int(highest(self.cosines, allowed & (self.places == label), 1).max(initial=-1))
 
     def _form_seats(self, allowed: Mask) -> Iterator[int]:
         scores = self._form_scores(allowed & (self.places == BY_FORM))
