@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import math
-import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
@@ -22,8 +21,6 @@ MAX_DEPTH = 64
 MESSAGE_MARK = "icat_message"
 # Under this key, conversations that were saved with release 0.1 hold the examples they were shown.
 _SHOWN_EXAMPLES = "icat_examples"
-# LangChain gives one to each new message. Kept, it would make a new example at every start.
-_RANDOM_ID = re.compile(r"lc_[0-9a-f-]{36}")
 
 
 def as_rows(examples: Any) -> list[Mapping[str, Any]]:
@@ -79,8 +76,6 @@ def json_example(
         nonlocal size
         if isinstance(value, BaseMessage):
             own = value.model_dump(exclude_defaults=True, exclude={"type"})
-            if _RANDOM_ID.fullmatch(value.id or ""):
-                del own["id"]
             value, exact = {MESSAGE_MARK: value.type, **own}, False
         elif exact and isinstance(value, tuple) and is_role_and_text(value):
             value = {MESSAGE_MARK: "tuple", "role": value[0], "content": value[1]}

@@ -31,6 +31,8 @@ Keys = tuple[str, ...]
 MAX_EXAMPLE_CHARACTERS = 1_000_000
 _BLOCK_ROWS = 4096
 _MAX_DERIVED = 32
+# LangChain gives one to each new message. In a digest, it would make a new example at every start.
+_RANDOM_ID = re.compile(r',"id":"lc_[0-9a-f-]{36}"')
 
 
 class Entry(NamedTuple):
@@ -89,7 +91,7 @@ def _entry(given: Mapping[str, Any], input_keys: Sequence[str] | None) -> Entry:
     text = compared_text(row, input_keys)
     if not text.strip():
         raise ValueError(f"The text to compare is empty in {reprlib.repr(row)}. Fill it in.")
-    canonical = json.dumps(row, sort_keys=True, separators=(",", ":"))
+    canonical = _RANDOM_ID.sub("", json.dumps(row, sort_keys=True, separators=(",", ":")))
     digest = hashlib.sha256(canonical.encode()).hexdigest()[:32]
     entry = Entry(digest, text, json.dumps(row, separators=(",", ":")))
     is_exact = repr(entry.row()) == repr(dict(given))

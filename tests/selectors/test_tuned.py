@@ -242,6 +242,6 @@ def test_reasoning_is_learned_where_its_conclusion_tells_nothing(conclude):
 
 
 def test_the_examples_of_a_label_stand_together():
-    chosen = tuned(labelled(20)).select_examples({"question": "keya keyb keyc"})
+    chosen = tuned(labelled(20)).select_examples({"question": "keya keyb"})
     labels = [example["answer"] for example in chosen]
     assert labels == sorted(labels, key=labels.index) and len(set(labels)) > 1
