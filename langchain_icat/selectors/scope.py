@@ -71,7 +71,7 @@ class Scope:
         self.named = [
             value
             for field, operator, operand in comparisons(self._written)
-            if field.casefold() in map(str.casefold, self._fields) and operator in ("$eq", "$in")
+            if self._is_tenant(field) and operator in ("$eq", "$in")
             for value in (operand if operator == "$in" else [operand])
             if value not in _NO_TENANT
         ]
@@ -111,16 +111,19 @@ class Scope:
             warnings.warn(f"The filter {effect}. {problem}", stacklevel=4)
         return allowed
 
+    def _is_tenant(self, field: str) -> bool:
+        return field.casefold() in map(str.casefold, self._fields)
+
     def _column(self, column: Callable[[str], Column], field: str) -> Column:
-        found = map(column, self._fields if field in self._fields else [field])
+        found = map(column, self._spellings if self._is_tenant(field) else [field])
         return max(found, key=lambda each: each.values != [None])
 
     def _in_either_place(self, condition: Comparison | Group) -> Comparison | Group:
         if isinstance(condition, Group):
             return Group(condition.operator, [*map(self._in_either_place, condition.parts)])
-        if condition.field not in self._fields:
+        if not self._is_tenant(condition.field):
             return condition
         # The place that is empty must not decide.
         passes_empty = passing(condition, partial(Column.of, [{}]), 1).all()
-        parts = [condition._replace(field=field) for field in self._fields]
+        parts = [condition._replace(field=field) for field in self._spellings]
         return Group("$and" if passes_empty else "$or", parts)

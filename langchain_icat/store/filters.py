@@ -1,7 +1,9 @@
 """Filters on fields, written as for Chroma: `{"kind": "table", "year": {"$gt": 2020}}`."""
 
+import ast
 import json
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ from langchain_icat.examples.values import plain, value_at
 Filter = Mapping[str, Any]
 # Before a field, this finds it in any letter case, and within a text that spells a dict.
 LOOSELY = "~"
+_SPELLED_PAIR = re.compile(r"""['"]([^'"]+)['"]: ?(?!None\b)(?:UUID\()?['"]?([^'",{}]*)""")
 
 
 def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
@@ -75,17 +78,30 @@ def field_value(example: Mapping[str, Any], field: str) -> Any:
     """Return the value that a filter tests."""
     if field in example or not field.startswith(LOOSELY):
         return plain(value_at(example, field))
-    value: Any = example
-    for step in field.removeprefix(LOOSELY).casefold().split("."):
-        if isinstance(value, str) and value.startswith("{"):
-            with suppress(ValueError):
-                value = json.loads(value)
-        fields = value.items() if isinstance(value := plain(value), dict) else ()
-        found = (
-            inner for key, inner in fields if str(key).casefold() == step and inner is not None
-        )
-        value = next(found, None)
-    return field_value(example, field.removeprefix(LOOSELY)) if value is None else plain(value)
+    field = field.removeprefix(LOOSELY)
+    found = _loosely(example, field.casefold())
+    return next((value for value in found if value not in (None, "")), field_value(example, field))
+
+
+def _loosely(value: Any, path: str) -> Iterator[Any]:
+    """Yield the value of every key that spells a dotted path."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        value = _spelled_dict(value.strip())
+    for key, inner in value.items() if isinstance(value := plain(value), dict) else ():
+        name = str(key).lstrip("\ufeff").strip().casefold()
+        if name == path:
+            yield plain(inner)
+        elif path.startswith(f"{name}."):
+            yield from _loosely(inner, path.removeprefix(f"{name}."))
+
+
+def _spelled_dict(text: str) -> Any:
+    # pandas writes a dict to a table's cell as Python does.
+    for read in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return read(text)
+    # One value that is no literal, such as a date, must not hide the others.
+    return dict(_SPELLED_PAIR.findall(text))
 
 
 def parse_filter(written: Filter | None) -> Group:

@@ -24,7 +24,7 @@ from langchain_icat.store.collection import (
     is_filterable,
 )
 from langchain_icat.store.connection import Connection, QuotaExceededError
-from langchain_icat.store.filters import Comparison, Group, comparisons, field_value
+from langchain_icat.store.filters import LOOSELY, Comparison, Group, comparisons, field_value
 from langchain_icat.store.pool import CosineIndex, Entry, Pool, Vectors, normalised
 
 _MOST_CANDIDATES = 5000
@@ -83,7 +83,8 @@ class Shortlists:
         where = _row_filter(condition, _CLOUD_PREDICATES if self._chroma.is_limited else math.inf)
         if where:
             listed = self._chroma.call("get", where=where, limit=ROWS_AT_ONCE, include=[])["ids"]
-            if len(listed) < ROWS_AT_ONCE:
+            # Chroma finds none where the rows spell a tenant's field in another way.
+            if 0 < len(listed) < ROWS_AT_ONCE:
                 yield listed
                 return
         near = self._collection.query(mean, asked := max(size, 2 * _CROWD))
@@ -145,6 +146,7 @@ def _where(condition: Comparison | Group, room: float) -> dict[str, Any] | None:
             return None
         return {condition.operator: known} if len(known) > 1 else known[0]
     field, operator, operand = condition
+    field = field.removeprefix(LOOSELY)
     is_list = operator in ("$in", "$nin")
     given = operand if is_list else [operand]
     values = [as_field(value) for value in given if is_filterable(field, value)]

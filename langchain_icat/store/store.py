@@ -28,6 +28,7 @@ from langchain_icat.store.encoding import (
     in_batches,
 )
 from langchain_icat.store.filters import (
+    LOOSELY,
     Column,
     Filter,
     Group,
@@ -427,10 +428,11 @@ def _matching(pool: Pool, condition: Group) -> set[str]:
 
 
 def _column(pool: Pool, field: str) -> Column:
-    """Read a field for `delete`, which like a selector finds a tenant in either place."""
-    if field not in _TENANT_FIELDS:
+    """Read a field for `delete`, which like a selector finds a tenant in any place and spelling."""
+    if field.casefold() not in _TENANT_FIELDS:
         return pool.column(field)
-    top, nested = (map(values.__getitem__, at) for values, at in map(pool.column, _TENANT_FIELDS))
+    columns = (pool.column(LOOSELY + each) for each in _TENANT_FIELDS)
+    top, nested = (map(values.__getitem__, at) for values, at in columns)
     pairs = zip(top, nested, strict=True)
     return Column.of(({field: b if a in (None, "") else a} for a, b in pairs), field)
 

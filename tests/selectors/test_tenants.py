@@ -75,11 +75,18 @@ def test_the_field_can_be_another_or_none(build):
         ({"Tenant": "a"}, {}),
         ({"metadata": '{"tenant": "a"}'}, {}),
         ({"Metadata": {"TENANT": "a"}}, {}),
+        ({"metadata": "{'tenant': 'a', 'seen': True}"}, {}),
+        ({"metadata": ' \n{"tenant": "a"}'}, {}),
+        ({"metadata": "{'at': Timestamp('2020-01-01'), 'tenant': 'a', 'x': nan}"}, {}),
+        ({"tenant": "", "\ufeffTenant ": "a"}, {}),
+        ({"metadata": {}, "Metadata.Tenant": "a"}, {}),
         ({"org": "a"}, {"tenant_key": "Org"}),
     ],
 )
-def test_another_spelling_of_the_field_leaks_nothing(build, field, options):
-    assert seen(build([{**SHARED[0], "answer": "of-a", **field}, *SHARED], **options)) == {"shared"}
+def test_another_spelling_of_the_field_names_the_same_tenant(build, field, options):
+    selector = build([{**SHARED[0], "answer": "of-a", **field}, *SHARED], **options)
+    assert seen(selector) == {"shared"}
+    assert seen(selector, {selector.tenant_key: "a"}) == {"of-a"}
 
 
 def test_keys_that_hide_the_tenant_leak_nothing():

@@ -120,3 +120,12 @@ def test_a_shortlist_filters_as_the_whole_pool_does(other_fields, listed, monkey
             for size in (None, 8)
         )
         assert short == exact, condition
+
+
+@pytest.mark.parametrize("field", [{"Tenant": "a"}, {"metadata": '{"tenant": "a"}'}])
+def test_a_tenant_under_another_spelling_is_found_and_deleted(open_store, field):
+    store, own = open_store(), {"question": "who is it", **field}
+    store.add_examples([own, *numbered(0, 40)])
+    assert selected(store, "what is item", size=2, filter={"tenant": "a"}) == [own]
+    assert store.delete(filter={"tenant": {"$nin": ["a", None]}}) == 0
+    assert store.delete(filter={"tenant": "a"}) == 1
