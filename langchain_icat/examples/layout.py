@@ -340,14 +340,25 @@ def nested_outputs(row: Values) -> Values:
 def _answer_text(outputs: Values) -> str:
     if all(map(is_blank, outputs.values())):
         return ""
+    if (spans := _spans(outputs)) is not None:
+        return spans[0] if spans else ""
     value = next(iter(outputs.values())) if len(outputs) == 1 else outputs
     if (reply := last_reply(value)) is not None:
         return reply
     return number_text(value) if isinstance(value, float) else json_text(value)
 
 
+def _spans(outputs: Values) -> list[str] | None:
+    """Return the texts of `answers` in SQuAD's layout, each of which is right."""
+    answers = outputs.get("answers") if len(outputs) == 1 else None
+    is_squad = isinstance(answers, Mapping) and answers.keys() == {"text", "answer_start"}
+    return [*dict.fromkeys(_listed(outputs["answers"]["text"]))] if is_squad else None
+
+
 def _alternatives(outputs: Values, choices: Mapping[str, str]) -> list[str]:
     """Return the items of an `answer` that lists texts. Numbers are one, without choices."""
+    if spans := _spans(outputs):
+        return spans
     items = plain(outputs["answer"]) if list(outputs) == ["answer"] else None
     kinds = set(map(type, items)) if isinstance(items, list) else set()
     return (

@@ -31,11 +31,12 @@ _THOUGHT = re.compile(
 _SPECIAL_TOKEN = (
     r"[<\[][|｜]/?[A-Za-z][\w▁:-]{1,40}+[|｜][>\]]|<\|\w{2,40}+>|<\w{2,40}+\|>|<(?:start|end)_of_\w++>"
     r"|<(?:\w++:)?(?i:bos|eo[sdmt]|pad)(?:_TOKEN)?>|\[(?:EOS|PAD|/?INST)\]"
+    r"|<(?:SPECIAL|extra_id)_\d++>|\[e~\["  # Nemotron and T5; MiniMax
     r"|</s>(?= ?(?:<s>|<pad>|</s>|[\r\n]|\Z))"
 )
 _TOKEN = re.compile(rf"(?P<token>{_SPECIAL_TOKEN})|{QUOTATION}")
 _ENDS_TURN = re.compile(
-    r"(?i)turn|im_|eo[sdmt]|text|sentence|user|assistant|header|inst|\bend\b|</s>"
+    r"(?i)turn|im_|eo[sdmt]|text|sentence|user|assistant|header|inst|\bend\b|</s>|_\d++>|e~"
 )
 _SPOKEN_OF = re.compile(rf"[ `'\"](?:{_SPECIAL_TOKEN})(?: [a-z]|[`'\".,])")
 

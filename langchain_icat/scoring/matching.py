@@ -30,12 +30,15 @@ _DENIALS = (
     "dont doesnt didnt wont wouldnt couldnt except wrong incorrect false unlikely unknown doubt "
     "nicht kein keine oder pas ou não niet không не нет или 不 非 没 或"
 )
-_MARKER = re.compile(r"(?i)\banswer\**(?: is\b:?| ?:)[\s*]*")
+_MARKER = re.compile(r"(?i)\banswer\]?\**(?: is\b:?| ?:)[\s*]*")
 
 
 def conclusion(answer: str) -> str:
     """Return what follows the last `Answer:` or `answer is`, or else the whole answer."""
     *reasoning, last = _MARKER.split(answer)
+    if reasoning and last.count("**") == 1:
+        # The marker has taken the stars that open the bold text.
+        last = re.sub(r"\*\*(?=\.?\s*\Z)", "", last)
     return answer if reasoning and _hedges(_last_clause(reasoning[-1])) else last.strip()
 
 

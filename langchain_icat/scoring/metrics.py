@@ -107,7 +107,7 @@ def _scores(answer: str, gold: EvaluationQuestion) -> Scores:
             # The choices are in the question's own text.
             suits = matching.picked_letter(answer) == reference
         else:
-            suits = matching.gives_number(said, gold)
+            suits = same_answer(said, reference) or matching.gives_number(said, gold)
     if gold.choices and (right := matching.picked_choice(reference, gold.choices)):
         picked = matching.picked_choice(answer, gold.choices)
         return Scores(picked == right if picked else exact, exact, cover, f1)

@@ -340,6 +340,7 @@ RESPONSE = {"role": "assistant", "content": A}
         ({"question": Q, "team": A, "note": None}, A),
         ({"text": Q, "query": SQL}, SQL),
         ({"query": Q, "route": A}, A),
+        ({"question": Q, "answers": {"text": [A, "Another"], "answer_start": [0, 9]}}, A),
         ({"query": Q, "text": "A passage.", "label": 1}, "1"),
         ({"question": Q, "solution": A, "category": "maps"}, A),
         ({"question": Q, "answer": "2 + 2 = 4\n#### 4,000"}, "4000"),

@@ -75,6 +75,9 @@ def test_text_blocks_are_kept_apart_unless_they_share_a_sentence(blocks, joined)
         *("<|begin_of_box|>42<|end_of_box|>", "42<|eom_id|>", "42<eos>", "42</s><pad><pad>"),
         *(
             "42[|endofturn|]",
+            "42<SPECIAL_12>",
+            "42<extra_id_1>User",
+            "42[e~[",
             "42<｜end▁of▁sentence｜>",
             "42<end_of_turn>\n",
             "42<|some_new_token|>",

@@ -331,3 +331,10 @@ def test_finqa_accepts_both_its_displayed_and_its_executed_answers():
     for gold in load_questions(shared_path("data/finqa/dev_200.json")):
         assert score(gold.answer, gold).correct
         assert gold.value is None or score(str(gold.value), gold).correct, (gold.answer, gold.value)
+
+
+def test_a_stated_answer_counts_for_a_text_as_for_a_letter_or_a_number():
+    labelled = ["It is in France.\nANSWER: Paris", "**Answer: Paris**", "[Final Answer]: Paris"]
+    wrong = ["Paris is big.\nAnswer: Lyon", "Answer: not Paris", "The wrong answer is Paris"]
+    check("Paris", right=[*labelled, "The answer is **Paris**."], wrong=wrong)
+    check("7", right=["3 and 4 make it.\n[Final Answer]: 7"], wrong=["Answer: 7**2"])
