@@ -34,6 +34,7 @@ _PREPROCESSING = re.compile(r'none|(?P<mask>mask_names)?(?:, )?(?:prefix (?P<pre
 # The attributes in which providers' `Embeddings` say what decides their vectors.
 _MODEL_ATTRIBUTES = (
     *("model", "model_name", "model_id", "repo_id", "deployment", "deployment_name", "name"),
+    *("model_path", "model_uid", "model_url", "endpoint_name"),
     *("dimensions", "dimension", "output_dimensionality", "output_dimension", "size", "task_type"),
 )
 # A model may be named by its address, which may hold a password or a key.

@@ -10,6 +10,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_openai import OpenAIEmbeddings
+from pydantic import create_model
 
 import langchain_icat as icat
 from langchain_icat import ChromaExampleStore, KNNExampleSelector, TunedExampleSelector
@@ -199,3 +200,14 @@ assert not {{"torch", "transformers", "chromadb"}} & sys.modules.keys()
 
 def test_memory_needs_no_heavy_import():
     subprocess.run([sys.executable, "-c", LIGHT], check=True)
+
+
+@pytest.mark.parametrize("attribute", ["model_path", "model_uid", "model_url", "endpoint_name"])
+def test_a_store_refuses_another_model_whatever_its_provider_calls_it(tmp_path, attribute):
+    def embeddings(model):
+        kind = create_model("Hosted", __base__=DeterministicFakeEmbedding, **{attribute: str})
+        return kind(size=8, **{attribute: model})
+
+    ChromaExampleStore(tmp_path, encoder=embeddings("small")).add_examples([("Why?", "So")])
+    with pytest.raises(ValueError, match=f"{attribute}=small"):
+        ChromaExampleStore(tmp_path, encoder=embeddings("large"))
