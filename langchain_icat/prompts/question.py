@@ -157,7 +157,7 @@ def _in_words(value: Any, attachments: list[Block], *, is_users_block: bool = Fa
     if isinstance(value, list | tuple | PromptValue):
         return [_in_words(each, attachments) for each in _items(value)]
     if not isinstance(value, dict):
-        return value
+        return _whole_table(value)
     kind = str(value.get("type", "text" if "text" in value else ""))
     if _is_media(value) or (is_users_block and not kind.endswith(("text", "tool_result"))):
         attachments.append(value)
@@ -165,6 +165,15 @@ def _in_words(value: Any, attachments: list[Block], *, is_users_block: bool = Fa
     if kind == "text" and value.keys() == {"type", "text"}:
         return value["text"]
     return {key: _in_words(each, attachments) for key, each in value.items()}
+
+
+def _whole_table(value: Any) -> Any:
+    """Return a table of pandas as CSV, since its own text leaves out rows and cuts cells."""
+    if not (hasattr(value, "to_csv") and hasattr(value, "index")):
+        return value
+    has_labels = type(value.index).__name__ != "RangeIndex"
+    # A Series without labels is a list.
+    return value.to_csv(index=has_labels) if has_labels or value.ndim > 1 else value
 
 
 def _shown(value: Any) -> str:

@@ -2,6 +2,7 @@
 
 import itertools
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langchain_icat import (
     ICATMiddleware,
     RandomExampleSelector,
+    create_few_shot_prompt,
     create_icat_chain,
     create_icat_node,
     create_icat_tool,
@@ -107,3 +109,11 @@ def test_every_piece_reaches_the_model(send, starter):
         assert not any(".piece" in text for text in texts)
 
     check()
+
+
+def test_a_table_of_pandas_is_shown_whole():
+    cells = [f"row {n} " + "long " * 20 + "end" for n in range(100)]
+    given = {"context": pd.DataFrame({"note": cells}), "prices": pd.Series({"apple": 3})}
+    prompt = create_few_shot_prompt(RandomExampleSelector())
+    text = prompt.format(question="Which?", **given)
+    assert all(piece in text for piece in [*cells, "apple,3"])
