@@ -30,12 +30,16 @@ def of_tenant(n, question):
     return {"question": question} | (owner if n % 2 else {"metadata": owner})
 
 
-@pytest.fixture(scope="module")
-def crowded():
+def crowded_store():
     store = new_store()
     store.add_examples(of_tenant(n, question) for n in range(200) for question in QUESTIONS)
     store.add_examples(SHARED)
     return store
+
+
+@pytest.fixture(scope="module")
+def crowded():
+    return crowded_store()
 
 
 def test_each_of_200_tenants_with_the_same_questions_finds_its_own(crowded):
@@ -61,12 +65,15 @@ def test_a_tenant_that_is_too_large_to_list_finds_its_own(crowded, monkeypatch):
         assert found == [of_tenant(n, QUESTIONS[2])]
 
 
-def test_equal_questions_cost_the_index_no_other_example(crowded):
-    ids = crowded.add_examples(others := numbered(0, 100))
+def test_equal_questions_cost_the_index_no_other_example(monkeypatch):
+    with monkeypatch.context() as patch:
+        # Chroma links the rows of one write in several threads, so the graph would differ by run.
+        patch.setattr("langchain_icat.store.collection.ROWS_AT_ONCE", 1)
+        crowded = crowded_store()
+        ids = crowded.add_examples(others := numbered(0, 100))
     means = crowded.encoding.means([example["question"] for example in others])
     found = [row for mean in means for row in crowded._collection.query(mean, 1)]
     assert (crowded._collection.get_with_means(ids)[1] == means).all()
-    crowded.delete(ids)
     assert found == ids
 
 
