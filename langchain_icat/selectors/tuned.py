@@ -99,7 +99,7 @@ class TunedExampleSelector(StoreSelector):
 
         ```python
         guess = selector.predict("my card never came")
-        if guess.confidence >= 0.9 and guess.familiarity >= 0.4:
+        if guess.confidence >= 0.9 and guess.familiarity >= 0.3:
             print(guess.output)
         ```
 
