@@ -79,8 +79,10 @@ def field_value(example: Mapping[str, Any], field: str) -> Any:
     if field in example or not field.startswith(LOOSELY):
         return plain(value_at(example, field))
     field = field.removeprefix(LOOSELY)
-    found = _loosely(example, field.casefold())
-    return next((value for value in found if value not in (None, "")), field_value(example, field))
+    for value in _loosely(example, field.casefold()):
+        if value not in (None, ""):
+            return value
+    return field_value(example, field)
 
 
 def _loosely(value: Any, path: str) -> Iterator[Any]:
