@@ -1,10 +1,9 @@
 """A selector to compare with, which the package does not offer."""
 
 import numpy as np
-from langchain_core.example_selectors import BaseExampleSelector
 
 
-class SetBSR(BaseExampleSelector):
+class SetBSR:
     """Set-BSR (Gupta et al. 2023): greedily cover the question's tokens, by cosine.
 
     A set's worth is the sum, over the question's tokens, of the nearest token in any of its
@@ -16,9 +15,6 @@ class SetBSR(BaseExampleSelector):
         tokens = encoder.encode([example["question"] for example in examples])
         self._starts = np.cumsum([0, *map(len, tokens[:-1])])
         self._tokens = _unit(np.concatenate(tokens))
-
-    def add_example(self, example):
-        raise NotImplementedError("A benchmark's pool is fixed.")
 
     def select_examples(self, input_variables):
         (question,) = self._encoder.encode([input_variables["question"]])
