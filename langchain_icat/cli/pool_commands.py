@@ -16,6 +16,14 @@ if TYPE_CHECKING:
 # Named as an id is, so that it is never taken for an input or an output.
 _PLACE = "icat_row_id"
 _CELL = 2000
+# What `_tuned_selector` reads.
+_file_or_store = flags.together(
+    click.argument("source", metavar="FILE_OR_STORE"),
+    flags.collection,
+    flags.reading,
+    flags.input_keys,
+    flags.output_keys,
+)
 
 
 @click.command()
@@ -135,11 +143,7 @@ def rank(questions: str, candidates: tuple[str, ...], as_json: bool, **reading: 
 
 
 @click.command()
-@click.argument("source", metavar="FILE_OR_STORE")
-@flags.collection
-@flags.reading
-@flags.input_keys
-@flags.output_keys
+@_file_or_store
 @flags.seed
 @flags.as_json
 def tune(seed: int | None, as_json: bool, **pool: Any) -> None:
@@ -153,11 +157,7 @@ def tune(seed: int | None, as_json: bool, **pool: Any) -> None:
 
 
 @click.command()
-@click.argument("source", metavar="FILE_OR_STORE")
-@flags.collection
-@flags.reading
-@flags.input_keys
-@flags.output_keys
+@_file_or_store
 @click.option("--questions", type=Path, help="Real questions, as a table or one a line in .txt.")
 @click.option("--out", type=Path, help="The sheet to write. By default NAME-audit.csv, here.")
 @flags.as_json

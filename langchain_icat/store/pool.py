@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langchain_icat.examples.keys import compared_text
-from langchain_icat.examples.layout import Example, Layout
+from langchain_icat.examples.layout import Example, Keys, Layout
 from langchain_icat.examples.values import MESSAGE_MARK, as_rows, json_example, with_messages
 from langchain_icat.store.filters import Column, Group, passing
 from langchain_icat.tuning.features import unit
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Vectors = NDArray[np.float32]
-Keys = tuple[str, ...]
 MAX_EXAMPLE_CHARACTERS = 1_000_000
 _BLOCK_ROWS = 4096
 _MAX_DERIVED = 32

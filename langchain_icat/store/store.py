@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import hashlib
 import os
 import threading
 import warnings
@@ -39,7 +38,7 @@ from langchain_icat.store.filters import (
 )
 from langchain_icat.store.pool import CosineIndex, Entry, Pool, Vectors, make_entries
 from langchain_icat.store.tunings import UNTUNED_SETTINGS, SavedTuning, Tunings, TuningSettings
-from langchain_icat.tuning.model import Tuning
+from langchain_icat.tuning.model import Tuning, pool_digest
 
 if TYPE_CHECKING:
     from langchain_icat.frechet.index import FrechetIndex
@@ -260,7 +259,7 @@ class ExampleStore:
         with self._writing:
             pool, saved = self._latest_pool(), self._latest_tuning()
             last = saved.settings if saved else UNTUNED_SETTINGS
-            digest = hashlib.sha256(" ".join(sorted(pool.positions)).encode()).hexdigest()
+            digest = pool_digest(pool.positions)
             seed = last.seed if seed is None else seed
             settings = TuningSettings(digest, output_keys or last.output_keys, seed, self._mark)
             tuning = saved and saved.tuning

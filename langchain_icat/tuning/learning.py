@@ -1,6 +1,5 @@
 """Learn a tuning from a pool, and keep only what beats a cosine lookup on held-out examples."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from langchain_icat.tuning.features import Floats, Mask, Positions, unit
-from langchain_icat.tuning.model import BY_COSINE, BY_FORM, UNTUNED, Tuning
+from langchain_icat.tuning.model import BY_COSINE, BY_FORM, UNTUNED, Tuning, pool_digest
 from langchain_icat.tuning.regression import fit
 from langchain_icat.tuning.sample import FEWEST_ANCHORS, Sample
 from langchain_icat.tuning.trial import Trial, leads
@@ -31,7 +30,7 @@ def learn(
         pool: The examples.
         moments: Gives the moments of the examples at some positions, if the encoder has any.
     """
-    digest = hashlib.sha256(" ".join(ids).encode()).hexdigest()[:8]
+    digest = pool_digest(ids)[:8]
     reason = f"Tuning needs {FEWEST_ANCHORS} different examples with outputs, so KNN selects."
     nowhere = np.full(len(ids), BY_COSINE)
     by_knn = replace(
@@ -46,7 +45,7 @@ def learn(
         return by_knn
 
     labels, forms, anchors = pool.label_places(), pool.forms, pool.anchors
-    axes, is_label = forms.shape[1], np.arange(labels.max() + 1) == labels[anchors, None]
+    axes, is_label = forms.shape[1], pool.label_columns(labels)
     regression, left_out, norms = fit(
         pool.inputs(anchors, moments(anchors) if axes else None),
         np.hstack([forms[anchors], is_label], dtype=np.float32),

@@ -48,7 +48,7 @@ def doubts(pool: Sample) -> list[Doubt] | None:
     if not pool.is_enough or (labels := pool.label_places()).max() < 1:
         return []
     anchors, tenants = pool.anchors, pool.tenants
-    is_label = np.arange(labels.max() + 1) == labels[anchors, None]
+    is_label = pool.label_columns(labels)
     targets = is_label.astype(np.float32)
     regression, left_out, norms = fit(pool.inputs(anchors), targets, pool.groups, 1, pool.spread)
     norms /= np.median(norms)

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -107,6 +107,11 @@ class Tuning:
             regression = Regression(Vocabulary(*words), rate=rate, **arrays)
         report, calibration = TuningReport.from_dict(report), Calibration(*calibration)
         return cls(report, calibration=calibration, regression=regression, **own)
+
+
+def pool_digest(ids: Iterable[str]) -> str:
+    """Return what identifies a pool's examples, in whatever order they were added."""
+    return hashlib.sha256(" ".join(sorted(ids)).encode()).hexdigest()
 
 
 UNTUNED = Tuning(

@@ -226,6 +226,10 @@ class Sample:
         numbers[learned] = np.arange(len(learned))
         return numbers[self.outputs]
 
+    def label_columns(self, labels: Positions) -> Mask:
+        """Return a row for each anchor, in which its label's column is marked."""
+        return np.asarray(np.arange(labels.max() + 1) == labels[self.anchors, None])
+
     def dissenters(self, labels: Positions, scores: Floats) -> Mask:
         """Mark the tenants whose own nearest examples tell their labels better than all do.
 
