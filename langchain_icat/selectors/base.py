@@ -99,8 +99,8 @@ class StoreSelector(BaseExampleSelector):
         example_keys: Return only these keys of each example.
         filter: Select only among examples that pass, such as `{"kind": "table"}`. A filter in a
             call's `configurable` or an agent's `context` must hold as well.
-        tenant_key: An example that has this field, at the top or in its `metadata`, is selected
-            only where a filter names its tenant. `None` switches that boundary off.
+        tenant_key: An example that has this field, at the top or in its `metadata` or `inputs`, is
+            selected only where a filter names its tenant. `None` switches that boundary off.
         max_distance: Leave out examples that are farther than this, even if fewer than k remain.
         max_tokens: A budget for the selected examples together. One that does not fit is
             skipped, and the selection goes on.

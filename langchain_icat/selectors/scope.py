@@ -20,6 +20,7 @@ from langchain_icat.store.filters import (
     mismatches,
     parse_filter,
     passing,
+    places_of,
 )
 from langchain_icat.store.pool import Pool
 
@@ -54,8 +55,8 @@ def within_callers_filter(config: RunnableConfig | None) -> RunnableConfig:
 class Scope:
     """Filters that must all hold, and the boundary between tenants.
 
-    The tenant is under `tenant_key`, at the top of an example or in its `metadata`. A filter on
-    either place finds both, and names a tenant by a plain value, `$eq` or `$in`.
+    The tenant is under `tenant_key`, at the top of an example or in its `metadata` or `inputs`.
+    A filter on one place finds all, and names a tenant by a plain value, `$eq` or `$in`.
 
     Attributes:
         filtered: The filters alone.
@@ -66,8 +67,7 @@ class Scope:
     def __init__(self, filters: Iterable[Filter | None], tenant_key: str | None) -> None:
         self.filters = [each for each in filters if each is not None and each != {}]
         self._written = Group("$and", [parse_filter(each) for each in self.filters])
-        key = (tenant_key or "").removeprefix("metadata.")
-        self._fields = [key, f"metadata.{key}"] if key else []
+        self._fields = places_of(tenant_key.removeprefix("metadata.")) if tenant_key else []
         self.named = [
             value
             for field, operator, operand in comparisons(self._written)
@@ -79,7 +79,7 @@ class Scope:
         # A tenant under another spelling of the field must not pass for none.
         self._spellings = [LOOSELY + field for field in self._fields]
         self._boundary = Group("$and", [Comparison(f, "$in", visible) for f in self._spellings])
-        self.filtered = Group("$and", [self._in_either_place(self._written)])
+        self.filtered = Group("$and", [self._in_any_place(self._written)])
         self.condition = Group("$and", [self.filtered, self._boundary])
 
     def tenants(self, pool: Pool) -> NDArray[np.int64]:
@@ -118,12 +118,12 @@ class Scope:
         found = map(column, self._spellings if self._is_tenant(field) else [field])
         return max(found, key=lambda each: each.values != [None])
 
-    def _in_either_place(self, condition: Comparison | Group) -> Comparison | Group:
+    def _in_any_place(self, condition: Comparison | Group) -> Comparison | Group:
         if isinstance(condition, Group):
-            return Group(condition.operator, [*map(self._in_either_place, condition.parts)])
+            return Group(condition.operator, [*map(self._in_any_place, condition.parts)])
         if not self._is_tenant(condition.field):
             return condition
-        # The place that is empty must not decide.
+        # A place that is empty must not decide.
         passes_empty = passing(condition, partial(Column.of, [{}]), 1).all()
         parts = [condition._replace(field=field) for field in self._spellings]
         return Group("$and" if passes_empty else "$or", parts)

@@ -74,6 +74,12 @@ class Column(NamedTuple):
         return Column([value for _, value in distinct.values()], joined)
 
 
+def places_of(field: str) -> list[str]:
+    """Return where examples keep a field that describes them, beginning with the place named."""
+    name = field.removeprefix("metadata.")
+    return list(dict.fromkeys([field, name, f"metadata.{name}", f"inputs.{name}"]))
+
+
 def field_value(example: Mapping[str, Any], field: str) -> Any:
     """Return the value that a filter tests."""
     if field in example or not field.startswith(LOOSELY):

@@ -35,6 +35,7 @@ from langchain_icat.store.filters import (
     mismatches,
     parse_filter,
     passing,
+    places_of,
 )
 from langchain_icat.store.pool import CosineIndex, Entry, Pool, Vectors, make_entries
 from langchain_icat.store.tunings import UNTUNED_SETTINGS, SavedTuning, Tunings, TuningSettings
@@ -44,7 +45,6 @@ if TYPE_CHECKING:
     from langchain_icat.frechet.index import FrechetIndex
 
 Learn = Callable[[Pool, TuningSettings], Tuning]
-_TENANT_FIELDS = ("tenant", "metadata.tenant")
 
 
 class ExampleStore:
@@ -133,8 +133,9 @@ class ExampleStore:
     def delete(self, ids: Iterable[str] | None = None, *, filter: Filter | None = None) -> int:
         """Delete the examples that have these ids and pass this filter, and return how many went.
 
-        Give either or both. Unknown ids are ignored. In a folder, their text is then in no file.
-        That rewrites the database, so delete many examples in one call.
+        Give either or both. Unknown ids are ignored. A field that an example lacks is looked for
+        in its `metadata` and `inputs`. In a folder, the examples' text is then in no file. That
+        rewrites the database, so delete many examples in one call.
         """
         condition = parse_filter(filter)
         if ids is None and is_unconditional(condition):
@@ -427,13 +428,11 @@ def _matching(pool: Pool, condition: Group) -> set[str]:
 
 
 def _column(pool: Pool, field: str) -> Column:
-    """Read a field for `delete`, which like a selector finds a tenant in any place and spelling."""
-    if field.casefold() not in _TENANT_FIELDS:
-        return pool.column(field)
-    columns = (pool.column(LOOSELY + each) for each in _TENANT_FIELDS)
-    top, nested = (map(values.__getitem__, at) for values, at in columns)
-    pairs = zip(top, nested, strict=True)
-    return Column.of(({field: b if a in (None, "") else a} for a, b in pairs), field)
+    """Read a field for `delete`. Any may name a tenant, so it is found wherever one would be."""
+    columns = (pool.column(LOOSELY + place) for place in places_of(field))
+    rows = zip(*(map(values.__getitem__, at) for values, at in columns), strict=True)
+    firsts = (next((value for value in row if value not in (None, "")), row[0]) for row in rows)
+    return Column.of(({field: value} for value in firsts), field)
 
 
 def _listed_ids(ids: Iterable[str]) -> list[str]:

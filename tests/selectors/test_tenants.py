@@ -80,13 +80,29 @@ def test_the_field_can_be_another_or_none(build):
         ({"metadata": "{'at': Timestamp('2020-01-01'), 'tenant': 'a', 'x': nan}"}, {}),
         ({"tenant": "", "\ufeffTenant ": "a"}, {}),
         ({"metadata": {}, "Metadata.Tenant": "a"}, {}),
+        ({"inputs": {"tenant": "a"}}, {}),
         ({"org": "a"}, {"tenant_key": "Org"}),
+        ({"metadata": {"org": "a"}}, {"tenant_key": "org"}),
     ],
 )
 def test_another_spelling_of_the_field_names_the_same_tenant(build, field, options):
     selector = build([{**SHARED[0], "answer": "of-a", **field}, *SHARED], **options)
     assert seen(selector) == {"shared"}
     assert seen(selector, {selector.tenant_key: "a"}) == {"of-a"}
+    assert selector.store.delete(filter={selector.tenant_key: {"$nin": ["a", None, ""]}}) == 0
+    assert selector.store.delete(filter={selector.tenant_key: "a"}) == 1
+    assert selector.store.get_examples() == SHARED
+
+
+def test_a_tenant_among_langsmiths_inputs_is_one_too(build):
+    pool = [
+        {"inputs": {"question": "where is it", "tenant": name}, "outputs": {"answer": f"of-{name}"}}
+        for name in "ab"
+    ]
+    selector = build(pool)
+    with pytest.raises(ValueError, match="names none"):
+        selector.select_examples({"question": "where is it"})
+    assert [e for e, _ in selector.select_with_scores("where", filter={"tenant": "b"})] == pool[1:]
 
 
 def test_keys_that_hide_the_tenant_leak_nothing():
@@ -142,7 +158,7 @@ def test_predict_answers_from_the_tenants_own_examples():
     assert not {finding.kind for finding in selector.audit()} & {"conflict", "duplicate"}
 
 
-fields = st.sampled_from(["tenant", "metadata.tenant", "answer"])
+fields = st.sampled_from(["tenant", "metadata.tenant", "inputs.tenant", "answer"])
 values = st.sampled_from(["a", None, "", "of-b", 1])
 tests = st.dictionaries(st.sampled_from(["$eq", "$ne"]), values, min_size=1) | st.dictionaries(
     st.sampled_from(["$in", "$nin"]), st.lists(values, max_size=3), min_size=1

@@ -39,10 +39,10 @@ def test_deleting_by_filter_and_by_both(store):
     assert store.delete(filter={"n": {"$gte": 4}}) == 2
     store.delete(store.add_examples(numbered(0, 2)), filter={"n": {"$in": [1, 2]}})
     store.delete([], filter={"n": 0})
-    with pytest.warns(UserWarning, match="no example.*'N'"):
-        store.delete(filter={"N": 0})
-    with pytest.raises(ValueError, match=r"Nothing was deleted.*'N'"):
-        store.delete(filter={"N": {"$ne": 0}})
+    with pytest.warns(UserWarning, match="no example.*'m'"):
+        store.delete(filter={"m": 0})
+    with pytest.raises(ValueError, match=r"Nothing was deleted.*'m'"):
+        store.delete(filter={"m": {"$ne": 0}})
     assert numbers_in(store) == [0, 2, 3]
 
 
@@ -51,6 +51,13 @@ def test_a_tenant_is_deleted_from_either_place(store):
     store.add_examples({"question": "Why?", "n": 9, **owner} for owner in owners)
     assert store.delete(filter={"tenant": "a"}) == 2
     assert store.get_examples()[6:] == [{"question": "Why?", "n": 9, **owners[2]}]
+
+
+def test_a_field_of_the_example_itself_comes_before_that_of_its_metadata(store):
+    store.add_examples([{"question": "Why?", "n": 9, "metadata": {"n": 0}}])
+    assert store.delete(filter={"n": 0}) == 1
+    assert numbers_in(store) == [1, 2, 3, 4, 5, 9]
+    assert store.delete(filter={"metadata.n": 0}) == 1
 
 
 def test_a_filter_that_names_nothing_deletes_nothing(store):
