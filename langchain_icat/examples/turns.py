@@ -39,12 +39,14 @@ class Turn(NamedTuple):
     Attributes:
         is_call: Whether the assistant calls a tool. The text is then `name(arguments)`.
         is_bad: Whether fine-tuning data gives it the weight 0, as a reply not to imitate.
+        name: Which of several users or assistants speaks, if the message says.
     """
 
     speaker: str
     text: str
     is_call: bool = False
     is_bad: bool = False
+    name: str = ""
 
 
 def read_turns(value: object) -> list[Turn]:
@@ -150,9 +152,12 @@ def last_reply(value: object) -> str | None:
 
 def transcript(turns: Sequence[Turn]) -> str:
     """Return a line for each turn, which names who speaks."""
-    return "\n".join(
-        f"{turn.speaker}{' calls' if turn.is_call else ':'} {turn.text}" for turn in turns
-    )
+
+    def line(turn: Turn) -> str:
+        who = f"{turn.speaker} ({turn.name})" if turn.name else turn.speaker
+        return f"{who}{' calls' if turn.is_call else ':'} {turn.text}"
+
+    return "\n".join(map(line, turns))
 
 
 def _message_fields(message: object) -> dict[str, Any] | None:
@@ -205,7 +210,8 @@ def _turns(fields: Mapping[str, Any]) -> list[Turn]:
     listed = calls if isinstance(calls, list) else [calls]
     called = [Turn(ASSISTANT, _call_text(call), is_call=True) for call in listed]
     said = "\n".join(filter(None, texts))
-    spoken = [Turn(_SPEAKERS[role], said)] if said or not (results or called) else []
+    name = str(fields.get("name") or "")
+    spoken = [Turn(_SPEAKERS[role], said, name=name)] if said or not (results or called) else []
     return [*results, *spoken, *called]
 
 

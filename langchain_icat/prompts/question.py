@@ -103,13 +103,12 @@ def read_question(
     }
     said = {key: _turns(values.pop(key)) for key in chats if chats[key] and key in values}
     asked = said.pop(keys[0], None) or [Turn(USER, shown_input(values, keys))]
-    system, before, text, after = _split([turn for each in said.values() for turn in each], asked)
+    system, text, dialogue = _split([turn for each in said.values() for turn in each], asked)
     others = [key for key in values if key not in (*keys, "context", "choices")]
     context = paragraphs(
         _shown(values.get("context")),
         *(_headed(key, _shown(values[key])) for key in others),
-        before and f"The conversation so far:\n{before}",
-        after and f"The conversation since the question:\n{after}",
+        dialogue,
     )
     choices, earlier = plain(values.get("choices")), earlier_turns(chats, text)
     return Question(text, context, choices, system, attachments, earlier, variables, keys)
@@ -129,14 +128,14 @@ def _question_keys(
     raise ValueError(f"The input has no question among the keys {list(given)}. Add 'question'.")
 
 
-def _split(history: list[Turn], asked: list[Turn]) -> tuple[str, str, str, str]:
-    """Return the system's words, the turns before the user's last text, that text, and the rest.
+def _split(history: list[Turn], asked: list[Turn]) -> tuple[str, str, str]:
+    """Return the system's words, the user's last text, and the rest of the conversation.
 
     The other turns become a transcript: as turns they would pass for examples of the reply format.
     """
     # An application may add the question to its history before it asks.
-    last = [turn._replace(text=_NOTE.sub("", turn.text).strip()) for turn in history[-1:]]
-    turns = history if last == asked else [*history, *asked]
+    last = [(turn.speaker, _NOTE.sub("", turn.text).strip()) for turn in history[-1:]]
+    turns = history if last == [(turn.speaker, turn.text) for turn in asked] else [*history, *asked]
     system = paragraphs(*(turn.text for turn in turns if turn.speaker == SYSTEM))
     turns = [t for t in turns if t.speaker == USER or (t.text and t.speaker != SYSTEM)]
     asking = [n for n, t in enumerate(turns) if t.speaker == USER and not _NOTE.fullmatch(t.text)]
@@ -144,7 +143,12 @@ def _split(history: list[Turn], asked: list[Turn]) -> tuple[str, str, str, str]:
     if not checked_question(text).strip():
         raise ValueError("The question is empty. Give a text, or a message with one from the user.")
     before, (own, *after) = turns[: asking[-1]], turns[asking[-1] :]
-    return system, transcript(before), text if text == own.text else text.strip(), transcript(after)
+    dialogue = paragraphs(
+        f"The conversation so far:\n{transcript(before)}" if before else "",
+        f"The conversation since the question:\n{transcript(after)}" if after else "",
+        f"The question is from {own.name}." if own.name else "",
+    )
+    return system, text if text == own.text else text.strip(), dialogue
 
 
 def _in_words(value: Any, attachments: list[Block], *, is_users_block: bool = False) -> Any:

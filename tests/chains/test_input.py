@@ -83,6 +83,14 @@ def request(selector, asked, **options):
             {"messages": [("ai", "Hi"), ("user", "Why?")]},
             f"{EARLIER}Assistant: Hi\n\nQuestion: Why?",
         ),
+        (
+            [HumanMessage("Tea.", name="Ann"), {"role": "user", "name": "Bo", "content": "Why?"}],
+            f"{EARLIER}User (Ann): Tea.\n\nThe question is from Bo.\n\nQuestion: Why?",
+        ),
+        (
+            {"question": "Why?", "history": [HumanMessage("Why?", name="Bo")]},
+            "Context:\nThe question is from Bo.\n\nQuestion: Why?",
+        ),
         ({"input": [1, 2]}, "Question: [1, 2]"),
         (
             {"question": "Why?", "posts": [text("Hi") | {"by": "Ann"}]},
