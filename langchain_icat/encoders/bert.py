@@ -1,7 +1,7 @@
 """Run a plain BERT checkpoint without transformers, whose import is most of a start.
 
 Both loaders return `None` for anything but the standard layout, which transformers then loads.
-_Step layers go through oneDNN, still in float32: torch's own use MKL, which is up to three times
+Linear layers go through oneDNN, still in float32: torch's own use MKL, which is up to three times
 slower on AMD processors.
 """
 

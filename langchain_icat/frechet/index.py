@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from langchain_icat.environment import without_autocast
 from langchain_icat.frechet.gaussian import PackedGaussian
 
 # On a CPU a block's products should stay in cache; on a GPU few, large kernels are best.
@@ -138,17 +137,6 @@ class FrechetIndex:
             for block in self.blocks
         ]
         return torch.cat(parts).cpu()
-
-    @cached_property
-    def directions(self) -> torch.Tensor:
-        """Each example's mean at unit length, shape (n, d), for cosines."""
-        return torch.nn.functional.normalize(torch.cat([block.means for block in self.blocks]))
-
-    def cosines(self, vector: NDArray[np.float32]) -> NDArray[np.float64]:
-        """Return the cosine between `vector` and each example's mean."""
-        unit = torch.nn.functional.normalize(torch.tensor(vector, device=self.device), dim=0)
-        with without_autocast(self.device):
-            return (self.directions @ unit).cpu().double().numpy()
 
     def gaussian(self, position: int) -> PackedGaussian:
         """Return the Gaussian at a position."""
