@@ -15,13 +15,22 @@ _LONGEST_VALUE = 100_000
 
 
 class Database:
-    """A read-only copy, in memory, of an SQLite file."""
+    """A read-only copy, in memory, of an SQLite file.
+
+    Attributes:
+        tables: A line for each table, with its columns.
+    """
 
     def __init__(self, path, seconds=2.0):
         self._seconds = seconds
         self._copy = sqlite3.connect(":memory:")
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as source:
             source.backup(self._copy)
+        columns = (
+            "SELECT t.name || '(' || group_concat(c.name, ', ') || ')' FROM sqlite_master t,"
+            " pragma_table_info(t.name) c WHERE t.type = 'table' GROUP BY t.name"
+        )
+        self.tables = "\n".join(line for (line,) in self._copy.execute(columns))
         # The clock is read between steps, so no single step may build a huge value.
         self._copy.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LONGEST_VALUE)
         # Unlike a read-only connection, this also refuses ATTACH and PRAGMA.

@@ -1,58 +1,66 @@
 """The answer benchmark's prompts, tables and command."""
 
 import json
+import re
 
 import pytest
 
 from benchmarks.answers.__main__ import main, table
-from benchmarks.answers.prompts import output, prompt
-from benchmarks.answers.runner import Reply, Runner
+from benchmarks.answers.applications import classifiers, nearest_label
 from benchmarks.selection.tasks import load_task
 from langchain_icat.evaluation.statistics import compare_methods
 from tests.shared_files import shared_path
+from tests.stand_ins.scripted import scripted
+
+POOL = [
+    {"question": "Where is my parcel?", "answer": "delivery"},
+    {"question": "I forgot my password.", "answer": "login"},
+]
 
 
-def test_the_nearest_example_comes_last():
-    examples = [{"question": "near", "answer": "1"}, {"question": "far", "answer": "2"}]
-    assert prompt(examples, "new") == "Q: far\nA: 2\n\nQ: near\nA: 1\n\nQ: new\nA:"
+def run(provider, folder, task, *flags):
+    server = ["--model=openai:m", f"--base-url={provider.url}"]
+    main([str(shared_path("data")), f"--task={task}", f"--out={folder}", *server, *flags])
+    [summary] = folder.glob("*/*/summary.json")
+    return json.loads(summary.read_bytes())["methods"]
 
 
-def test_a_decomposition_asks_for_its_questions_and_its_end_but_gives_its_answers():
-    reasoning = "[Question 1]: Who?\n[Answer 1]: Ada\n[Question 2]: When?\n[Answer 2]: 1815"
-    parts = output({"reasoning": reasoning, "answer": "1815"})
-    assert (parts[::2], parts[1::2]) == ([" Who?", "When?", "\n"], [" Ada\n", " 1815\n"])
+def test_an_applications_name_says_where_the_best_example_stands():
+    model = scripted("Label: Login.")
+    apps = classifiers(model, POOL)
+    for name in ("langchain-first", "tuned-first", "langchain-last", "tuned-last"):
+        assert apps[name].invoke({"question": "My password is gone."}) == "login"
+        shown = re.findall(r"Label: (\w+)", model.prompts[-1][-1].text)
+        assert shown == ["login", "delivery"][:: 1 if name.endswith("first") else -1]
 
 
-def test_a_lead_is_shown_for_the_later_method():
+@pytest.mark.parametrize("reply", ["card_arrival", "Card arrival", " label: `card_arrival`."])
+def test_a_label_is_not_lost_on_its_form(reply):
+    assert nearest_label(reply, ["card_linking", "card_arrival", "age_limit"]) == "card_arrival"
+
+
+def test_a_lead_is_shown_for_the_later_application():
     comparisons = compare_methods({"KNN": [0] * 9 + [1], "Tuned": [1] * 9 + [0]})
     *_, row = table("Task", {"n": 10, "methods": {}, "comparisons": comparisons}).splitlines()
     assert " ".join(row.split()) == "Tuned minus KNN 80.0 (27.8 to 100.0) won 9, lost 1, p = 0.021"
 
 
-def test_geoquery_is_scored_by_rows_and_reported_by_compare(tmp_path, monkeypatch, capsys):
-    data = shared_path("data")
-    first, second, third = load_task("GeoQuery", data).reported[:3]
+def test_geoquery_is_scored_by_rows_and_a_second_run_asks_nothing(provider, tmp_path):
+    first, second, third = load_task("GeoQuery", shared_path("data")).reported[:3]
     written = {
-        first.question: f" SELECT * FROM ({first.answer})",
-        second.question: f" {first.answer}",
-        third.question: " DROP TABLE city",
+        first.question: f"```sql\nSELECT * FROM ({first.answer})\n```",
+        second.question: first.answer,
+        third.question: "DROP TABLE city",
     }
-
-    def generate(self, prompts, limit, stop):
-        return [Reply(written[text.splitlines()[-2][3:]], False) for text in prompts]
-
-    monkeypatch.setattr(Runner, "generate", generate)
-    files = [f"--out={tmp_path}"]
-    command = [str(data), "--task=GeoQuery", "--method=Random", "--limit=3", "--json", *files]
+    provider.replies = [lambda request: written[request["messages"][-1]["content"]]]
     for _ in range(2):
-        capsys.readouterr()
-        main(command)
-    figures = json.loads(capsys.readouterr().out)["GeoQuery"]["methods"]["Random"]
-    assert (figures["n"], figures["correct"], figures["errors"]) == (3, 1, 0)
-    assert "DROP TABLE city" in (tmp_path / "GeoQuery/report.html").read_text(encoding="utf-8")
+        figures = run(provider, tmp_path, "GeoQuery", "--app=tuned-last", "--limit=3")["tuned-last"]
+        assert (figures["n"], figures["correct"], len(provider.requests)) == (3, 1, 3)
+    assert "river(river_name, length" in provider.requests[0]["messages"][0]["content"]
 
 
-def test_a_missing_file_is_named(tmp_path, capsys):
-    with pytest.raises(SystemExit):
-        main([str(tmp_path), "--task=Break"])
-    assert "dev.csv" in capsys.readouterr().err
+def test_only_the_doubtful_messages_are_counted_as_calls(provider, tmp_path):
+    apps = ["--app=predict", "--app=predict-or-ask"]
+    methods = run(provider, tmp_path, "sofmattress", *apps, "--limit=20")
+    alone, combined = (each["requests_per_question"] for each in methods.values())
+    assert alone == 0 < combined == len(provider.requests) / 20 < 1
