@@ -16,7 +16,6 @@ from langchain_chroma import Chroma
 from langchain_core.example_selectors import SemanticSimilarityExampleSelector
 
 from benchmarks.arguments import data_parser
-from benchmarks.timing.brute_force import BruteForce
 from benchmarks.timing.clock import asking, print_header, print_row, race, timed, with_ratio
 from benchmarks.timing.pools import PEER, K, Pools
 from benchmarks.timing.startup import startup
@@ -26,7 +25,6 @@ from langchain_icat import (
     KNNExampleSelector,
     TunedExampleSelector,
 )
-from langchain_icat.frechet.search import best_kernel
 from tests.stand_ins.chroma_server import ChromaServer
 
 SELECTORS = {"Tuned": TunedExampleSelector, "KNN": KNNExampleSelector, "FTD": FTDExampleSelector}
@@ -97,37 +95,17 @@ def on_a_server(pools, size):
             print_row(f"shortlist={n}", f"{recall:.3f}", taken, f"{times[PEER]:.1f}", ratio)
 
 
-def exact_ftd(pools):
-    with pools.opened("strategyqa") as (store, peer):
-        contestants = {PEER: peer, "FTD": FTDExampleSelector(store, k=K)}
-        times, _ = _race(contestants, pools.questions("strategyqa", QUESTIONS))
-    print_header(f"Exact FTD, {best_kernel(pools.encoder.device).__name__}", "ms", "Peer, ms", "")
-    taken, ratio = with_ratio(times["FTD"], times[PEER])
-    print_row(f"StrategyQA, against {PEER}", taken, f"{times[PEER]:.1f}", f"{ratio} of its time")
-    with pools.opened("gsm8k") as (store, _):
-        contestants = {
-            "SVD": partial(BruteForce(store).nearest, k=K),
-            "FTD": asking(FTDExampleSelector(store, k=K)),
-        }
-        times, found = race(contestants, pools.questions("gsm8k", QUESTIONS // 5), chunk=5)
-    same = sum(set(a) == set(b) for a, b in zip(*found.values(), strict=True))
-    cells = (f"{times['FTD']:.0f}", f"{times['SVD']:,.0f}", f"{times['SVD'] / times['FTD']:.1f}")
-    print_row("GSM8K, against brute force", *cells[:2], f"{cells[2]} times as fast")
-    print(f"\nBrute force found the same top {K} for {same} of {len(found['FTD'])} questions.")
-
-
 def _race(selectors, questions):
     return race({name: asking(selector) for name, selector in selectors.items()}, questions)
 
 
 def main():
     parts = {
-        "stores": lambda: [pools.folder(name) for name in ("strategyqa", "gsm8k", *sizes)],
+        "stores": lambda: [pools.folder(name) for name in ("strategyqa", *sizes)],
         "selection": lambda: selection(pools, sizes),
         "building": lambda: building(pools, sizes[len(sizes) // 2]),
         "startup": lambda: startup(pools),
         "server": lambda: on_a_server(pools, sizes[-1]),
-        "ftd": lambda: exact_ftd(pools),
     }
     parser = data_parser(__doc__)
     parser.add_argument("--folder", type=Path, required=True)

@@ -23,13 +23,11 @@ from langchain_icat import (
 
 K = 6
 PEER = "LangChain"
-_QUESTIONS = {"strategyqa": "strategyqa/dev.json", "gsm8k": "svamp/SVAMP.json"}
-_EXAMPLES = {"strategyqa": "strategyqa/train.json", "gsm8k": "gsm8k/train.jsonl"}
 _ROWS_AT_ONCE = 2000
 
 
 class Pools:
-    """Pools by name: "strategyqa", "gsm8k", or a number of Banking77's requests."""
+    """Pools by name: "strategyqa", or a number of Banking77's requests."""
 
     def __init__(self, data, folder, device="cpu"):
         self._data, self._folder = data, folder
@@ -50,13 +48,13 @@ class Pools:
         return HuggingFaceEmbeddings(model_name=self.model_folder, model_kwargs=options)
 
     def examples(self, name):
-        if name in _EXAMPLES:
-            return load_examples(self._data / _EXAMPLES[name])
+        if name == "strategyqa":
+            return load_examples(self._data / "strategyqa/train.json")
         return _with_splices(self._requests("train"), name)
 
     def questions(self, name, count):
-        is_file = name in _QUESTIONS
-        rows = load_examples(self._data / _QUESTIONS[name]) if is_file else self._requests("test")
+        file = self._data / "strategyqa/dev.json"
+        rows = load_examples(file) if name == "strategyqa" else self._requests("test")
         return [row["question"] for row in random.Random(0).sample(rows, count)]
 
     def folder(self, name):
@@ -85,9 +83,8 @@ class Pools:
         examples = self.examples(name)
         store = ChromaExampleStore(client=client, encoder=self.encoder)
         by_id = dict(zip(store.add_examples(examples), examples, strict=True))
-        if name != "gsm8k":
-            _copy_for_peer(client, by_id)
-            TunedExampleSelector(store).tune()
+        _copy_for_peer(client, by_id)
+        TunedExampleSelector(store).tune()
 
     def _requests(self, split):
         with (self._data / f"banking77/{split}.csv").open(encoding="utf-8", newline="") as file:
