@@ -86,6 +86,18 @@ def map_models(model: Model, change: Callable[[Model], Model]) -> Model:
     return model.model_copy(update=update)
 
 
+def inner_models(model: Model) -> list[Model]:
+    """Return the models inside those wrappers."""
+    found: list[Model] = []
+
+    def note(inner: Model) -> Model:
+        found.append(inner)
+        return inner
+
+    map_models(model, note)
+    return found
+
+
 def streamable(model: Model) -> Model:
     """Return a model whose stream falls back on `invoke`, if `with_retry` guards only that."""
     inner: Any = model

@@ -14,7 +14,7 @@ from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.configurable import DynamicRunnable
 from pydantic import BaseModel
 
-from langchain_icat.chains.models import Model, generation_settings, map_models, text_pipeline
+from langchain_icat.chains.models import Model, generation_settings, inner_models, text_pipeline
 from langchain_icat.chains.prompt import Conversation
 from langchain_icat.evaluation.outputs import as_json
 
@@ -143,15 +143,3 @@ def _recorded(value: Any) -> Any:
     if isinstance(value, Mapping):
         value = {key: item for key, item in value.items() if not _UNRECORDED.search(str(key))}
     return value if isinstance(value, int | float) else digest(value)
-
-
-def inner_models(model: Model) -> list[Model]:
-    """Return the models inside the wrappers."""
-    found: list[Model] = []
-
-    def note(inner: Model) -> Model:
-        found.append(inner)
-        return inner
-
-    map_models(model, note)
-    return found

@@ -18,7 +18,13 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, e
 from langchain_core.runnables.base import RunnableBindingBase
 from pydantic import BaseModel, SecretStr
 
-from langchain_icat.chains.models import Model, generation_settings, prepare_model, text_pipeline
+from langchain_icat.chains.models import (
+    Model,
+    generation_settings,
+    inner_models,
+    prepare_model,
+    text_pipeline,
+)
 from langchain_icat.chains.plan import Asker, carry_out
 from langchain_icat.chains.prompt import Conversation, with_text
 from langchain_icat.evaluation import format_1
@@ -52,7 +58,7 @@ class Journal(Runnable[Conversation, AIMessage]):
         self._locks: dict[str, threading.Lock] = {}
         self._stopped_by: BaseException | None = None
         self.is_local = text_pipeline(model) is not None
-        self.is_completion = isinstance(format_1.inner_models(model)[0], BaseLLM)
+        self.is_completion = isinstance(inner_models(model)[0], BaseLLM)
 
     @contextmanager
     def kept_in(self, folder: Path | None, kind: str) -> Iterator[None]:

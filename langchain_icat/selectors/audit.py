@@ -110,10 +110,8 @@ def _repeats(pool: Pool, layout: Layout, tenants: Positions) -> Iterator[Finding
             latest = held_output(entries[-1], layout)
             yield Finding("conflict", [entry.id for entry in entries], latest, message)
         for copies in (each for each in outputs.values() if len(each) > 1):
-            ids, message = (
-                [pool.entries[n].id for n in copies],
-                f"{asked} is there {len(copies)} times.",
-            )
+            ids = [pool.entries[n].id for n in copies]
+            message = f"{asked} is there {len(copies)} times."
             yield Finding("duplicate", ids, "Keep one, and delete the others.", message)
 
 

@@ -144,12 +144,8 @@ class Sample:
     def has_form(self) -> Mask:
         """Which examples have more to learn from than a label's name."""
         is_named = (self.label_uses > 0) & [bool(_NAME.fullmatch(c.output)) for c in self.cases]
-        return np.array(
-            [
-                bool(c.reasoning or (c.output and not n))
-                for c, n in zip(self.cases, is_named, strict=True)
-            ]
-        )
+        has_output = np.array([bool(case.output) for case in self.cases])
+        return np.asarray((has_output & ~is_named) | [bool(c.reasoning) for c in self.cases])
 
     @property
     def label_share(self) -> float:
@@ -247,9 +243,8 @@ class Sample:
             cosines[self.groups[members[:_MOST_LABELS], None] == self.groups[members]] = -1
             by_knn = own[cosines.argmax(axis=1)]
             by_all = own[scores[members[:_MOST_LABELS]][:, own].argmax(axis=1)]
-            if (by_knn == own[: len(by_knn)]).sum() - (
-                by_all == own[: len(by_all)]
-            ).sum() >= _FEWEST_DISSENTS:
+            right = own[:_MOST_LABELS]
+            if (by_knn == right).sum() - (by_all == right).sum() >= _FEWEST_DISSENTS:
                 dissenting.append(tenant)
         return np.isin(self.tenants, dissenting)
 
