@@ -16,6 +16,7 @@ def main(arguments=None):
     parts = {
         "labels": lambda: measures.quality(data, encoder, LABELS, options.development),
         "structures": lambda: measures.quality(data, encoder, STRUCTURES, options.development),
+        "starter": lambda: measures.starter(data, encoder),
         "hard": lambda: measures.hard_cases(data, encoder),
         "predict": lambda: measures.predictions(data, encoder),
         "audit": lambda: measures.audits(data, encoder),

@@ -57,6 +57,16 @@ def quality(data, encoder, names, development=False):
     return {**table, "Mean": means}
 
 
+def starter(data, encoder):
+    """Whether the chain's default pool gives public questions examples of their own kind."""
+    pool, table = tasks.by_kind("starter"), {}
+    for name, path in tasks.SETS.items():
+        results = contest(pool, tasks.by_kind(data / path)[:100], encoder)
+        table[name] = {key: each.mean(axis=0) for key, each in results.items()}
+    means = {key: np.mean([row[key] for row in table.values()], axis=0) for key in results}
+    return {**table, "Mean": means}
+
+
 def hard_cases(data, encoder):
     """Pools on which a learned selector is likely to fall behind KNN."""
     train, test = tasks.banking(data)

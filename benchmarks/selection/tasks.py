@@ -13,6 +13,15 @@ from langchain_icat import load_examples
 
 QUESTIONS = 400
 OUT_OF_SCOPE = "NO_NODES_DETECTED"
+# What the starter pool is asked.
+SETS = {
+    "2Wiki": "2wikimultihopqa/dev_4000_no_context.json",
+    "MuSiQue": "musique/dev_no_paragraphs.json",
+    "StrategyQA": "strategyqa/dev.json",
+    "SVAMP": "svamp/SVAMP.json",
+    "FinQA": "finqa/test_100.json",
+    "TabMWP": "tabmwp/problems_test1k.json",
+}
 _FOLDS = 3
 # An operator follows an operand, which tells subtraction from a minus sign.
 _OPERATOR = re.compile(r"[\d.)]\s*([-+*/])")
@@ -198,6 +207,13 @@ def at_most(count, cases):
     """Return the first `count` cases of each structure."""
     seen = Counter()
     return [c for c in cases if seen.update([c.structure]) or seen[c.structure] <= count]
+
+
+def by_kind(source):
+    """Return the examples of a set, with their kind as their structure."""
+    return _shuffled(
+        Case(e["question"], e["answer"], e["kind"], e["reasoning"]) for e in load_examples(source)
+    )
 
 
 def borrowed(data):
