@@ -9,9 +9,9 @@ import sys
 
 from langchain.chat_models import init_chat_model
 
-from langchain_icat import FTDExampleSelector, create_icat_chain, load_examples
+from langchain_icat import TunedExampleSelector, create_icat_chain, load_examples
 
-selector = FTDExampleSelector.from_examples(load_examples("starter"))
+selector = TunedExampleSelector.from_examples(load_examples("starter"))
 
 for name in sys.argv[1:] or ["openai:gpt-5-mini"]:
     chain = create_icat_chain(init_chat_model(name), selector)

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from langchain_icat.chains.chain import ICATChain, create_icat_chain
 from langchain_icat.chains.models import Model
-from langchain_icat.datasets import DataError, write_examples
+from langchain_icat.datasets import DataError, load_examples, write_examples
 from langchain_icat.datasets.export import WRITERS
 from langchain_icat.datasets.loading import Case, Source
 from langchain_icat.environment import cache_folder
@@ -23,7 +23,7 @@ from langchain_icat.evaluation.trials import Application, Runner, Trial, raise_f
 from langchain_icat.options import whole_number
 from langchain_icat.records import ICATResult, ScoredExample
 from langchain_icat.scoring.metrics import MetricOption
-from langchain_icat.selectors import StoreSelector
+from langchain_icat.selectors import FTDExampleSelector, StoreSelector
 from langchain_icat.selectors.any_selector import question_variables, read_examples
 
 # The same prompt would get the same reply from a cache, or at temperature 0. None of these says
@@ -172,8 +172,11 @@ def _destination(out: str | os.PathLike[str] | None) -> tuple[Path | None, Path 
 
 def _apps(teacher: Model, journal: Journal, instruction: str) -> dict[str, Application]:
     """Return the teacher. Each retry has other wording, and its examples in another order."""
-    made = teacher if isinstance(teacher, ICATChain) else create_icat_chain(teacher)
-    chain = cast(ICATChain, made)
+    if not isinstance(teacher, ICATChain):
+        # By FTD, since a saved run's replies are found only under the same examples.
+        starter = FTDExampleSelector.from_examples(load_examples("starter"))
+        teacher = create_icat_chain(teacher, starter)
+    chain = cast(ICATChain, teacher)
     if (selector := chain.selector) is None:
         raise ValueError(
             "The teacher's prompt selects its own examples, so they could show it an answer. "

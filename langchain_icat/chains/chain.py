@@ -31,7 +31,7 @@ from langchain_icat.prompts.templates import INSTRUCTION
 from langchain_icat.records import ICATResult, ScoredExample
 from langchain_icat.selectors import any_selector
 from langchain_icat.selectors.any_selector import Encoded, within_callers_filter
-from langchain_icat.selectors.fixed import FTDExampleSelector
+from langchain_icat.selectors.tuned import TunedExampleSelector
 
 
 def create_icat_chain(
@@ -63,7 +63,7 @@ def create_icat_chain(
 
     Args:
         model: Any chat or completion model, wrapped ones too.
-        selector: Any example selector. By default FTD over the starter pool.
+        selector: Any example selector. By default the tuned one, over the starter pool.
         retriever: Answer each sub-question from the documents that this finds for it.
         response_format: The answer's type, such as a Pydantic model, a TypedDict, an Enum or a
             Literal. The model is told the form, and the value is `result.structured_response`.
@@ -106,7 +106,7 @@ def create_icat_chain(
     if prompter.own and prompter.own.selects:
         selector = None
     elif selector is None:
-        selector = FTDExampleSelector.from_examples(load_examples("starter"))
+        selector = TunedExampleSelector.from_examples(load_examples("starter"))
     return ICATChain(
         model=model,
         selector=selector,

@@ -86,7 +86,7 @@ selection = together(
     click.option(
         "--selector",
         type=click.Choice(list(_SELECTORS), case_sensitive=False),
-        help="By default tuned for a store that has been tuned, and otherwise ftd.",
+        help="By default tuned, but ftd for a store that has not been tuned.",
     ),
     k,
     pairs("--filter", "wanted", metavar="FIELD=VALUE", help="Only examples with this value."),
@@ -171,7 +171,7 @@ def make_selector(
     tenant_key: str,
 ) -> "StoreSelector":
     """Return the selector that the flags of `selection` describe."""
-    is_tuned = not isinstance(source, list) and source.is_tuned
+    is_tuned = isinstance(source, list) or source.is_tuned
     name = _SELECTORS[selector or ("tuned" if is_tuned else "ftd")]
     kind: type[StoreSelector] = getattr(langchain_icat, name)
     is_typed = wanted or tenant_key != "tenant"

@@ -55,7 +55,7 @@ class ICATQueryEngine(BaseQueryEngine):
 
     Args:
         llm: Any LlamaIndex LLM.
-        selector: Any LangChain example selector. By default FTD over the starter pool.
+        selector: Any LangChain example selector. By default the tuned one, over the starter pool.
         retriever: Answer each sub-question from the nodes that this finds for it.
         node_postprocessors: Rerank or filter those nodes, in order, for each sub-question.
         **options: Those of `create_icat_chain`, such as `samples` and `max_steps`.

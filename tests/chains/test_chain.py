@@ -36,6 +36,16 @@ def test_the_default_is_six_of_the_starter_pool(starter):
     assert all(example in starter for example, _ in examples)
 
 
+def test_the_default_shows_examples_of_the_questions_kind():
+    chain = create_icat_chain(scripted())
+    for question, kind in {
+        "Could a hedgehog outrun a pet tortoise?": "yes-no",
+        "Who is the spouse of the performer of Jolene?": "multi-hop",
+        "Ann has 12 pears and gives 5 away. How many has she left?": "arithmetic",
+    }.items():
+        assert chain.invoke(question).examples[0].example["kind"] == kind
+
+
 def test_chunks_are_cumulative_and_the_last_is_the_result(selector):
     chain = create_icat_chain(scripted(), selector)
     *partial, last = chain.stream(QUESTION)

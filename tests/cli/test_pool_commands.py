@@ -7,9 +7,15 @@ import pytest
 from click.testing import CliRunner
 from langchain_core.messages import AIMessage, HumanMessage
 
-from langchain_icat import ChromaExampleStore, TunedExampleSelector, load_examples
+from langchain_icat import (
+    ChromaExampleStore,
+    TunedExampleSelector,
+    create_icat_chain,
+    load_examples,
+)
 from langchain_icat.cli import main
 from langchain_icat.datasets import write_examples
+from tests.stand_ins.scripted import QUESTION, scripted
 from tests.store.support import requests
 
 TICKETS = "Ticket Text,Team Name\nNo login,IT\nBilled twice,{}\n"
@@ -105,6 +111,12 @@ def test_a_store_keeps_its_tuning_and_selects_by_it(icat, served):
     assert [e["id"] for e in by_tuning] == [e.id for e in selector.select_with_scores("sort it")]
     assert icat.json(*select, "--selector", "ftd") == by_ftd != by_tuning
     assert icat.json("ask", *select[1:], *served)["examples"] == by_tuning
+
+
+def test_the_commands_default_examples_are_the_chains(icat, served):
+    ids = [each.id for each in create_icat_chain(scripted()).invoke(QUESTION).examples]
+    assert [each["id"] for each in icat.json("select", QUESTION)] == ids
+    assert [each["id"] for each in icat.json("ask", QUESTION, *served)["examples"]] == ids
 
 
 def test_rank(icat):
