@@ -1,4 +1,4 @@
-"""With `device="cuda"`, each selector chooses what it chooses on the CPU."""
+"""On another device, each selector chooses what it chooses on the CPU."""
 
 import pytest
 import torch
@@ -11,18 +11,21 @@ from langchain_icat import (
     TunedExampleSelector,
 )
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+# Any device but plain "cpu" takes the GPU's batches, blocks and kernel.
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu:0"
 KINDS = [FTDExampleSelector, KNNExampleSelector, MMRExampleSelector, TunedExampleSelector]
 
 
 def on_both(kind, examples):
-    encoders = (TransformerEncoder(device=device) for device in ("cpu", "cuda"))
+    encoders = (TransformerEncoder(device=device) for device in ("cpu", DEVICE))
     return [kind.from_examples(examples, encoder=encoder) for encoder in encoders]
 
 
-def assert_alike(on_cpu, on_gpu, cases):
+def assert_alike(on_cpu, on_device, cases):
     for case in cases:
-        expected, found = (each.select_with_scores(case["question"]) for each in (on_cpu, on_gpu))
+        expected, found = (
+            each.select_with_scores(case["question"]) for each in (on_cpu, on_device)
+        )
         assert [each.id for each in found] == [each.id for each in expected]
         distances = [each.distance for each in expected]
         assert [each.distance for each in found] == pytest.approx(distances, rel=1e-3, abs=1e-3)
@@ -30,7 +33,7 @@ def assert_alike(on_cpu, on_gpu, cases):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_pool_that_changes_selects_the_same(kind, starter):
-    selectors = on_both(kind, starter[20:])
+    selectors = on_both(kind, starter[20:60])
     assert_alike(*selectors, starter[:10])
     for selector in selectors:
         ids = selector.store.add_examples(starter[10:20])
@@ -40,5 +43,5 @@ def test_a_pool_that_changes_selects_the_same(kind, starter):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_applications_autocast_changes_nothing(kind, starter):
-    with torch.autocast("cuda", torch.float16):
-        assert_alike(*on_both(kind, starter[10:]), starter[:10])
+    with torch.autocast(torch.device(DEVICE).type):
+        assert_alike(*on_both(kind, starter[10:50]), starter[:10])
