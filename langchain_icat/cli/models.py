@@ -89,10 +89,12 @@ def _local_model(name: str, temperature: float | None, max_tokens: int) -> "Mode
 
     def load(**where: Any) -> dict[str, Any]:
         # The tokenizer first, so that a cache with the weights has that too.
-        return {
-            "tokenizer": transformers.AutoTokenizer.from_pretrained(name, **where),
-            "model": transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype, **where),
-        }
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **where)
+        # Another program may have cached the model without it.
+        if not tokenizer.chat_template:
+            raise OSError(f"{name} has no chat template. Name a chat model with --model.")
+        model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype, **where)
+        return {"tokenizer": tokenizer, "model": model}
 
     tell(f"Running {name} on this machine. Choose another model with --model.")
     try:

@@ -91,6 +91,21 @@ def test_a_local_model(icat, ask):
     assert "Paris" in result.stdout.splitlines()[-1]
 
 
+def test_a_cache_without_the_chat_template_is_not_taken_for_whole(icat, ask, monkeypatch):
+    from transformers import AutoTokenizer
+
+    loaded = AutoTokenizer.from_pretrained
+
+    def load(name, local_files_only=False):
+        return loaded(name, **({"chat_template": None} if local_files_only else {}))
+
+    monkeypatch.setattr(AutoTokenizer, "from_pretrained", load)
+    model = ["--model", "huggingface:HuggingFaceTB/SmolLM2-135M-Instruct", "--max-tokens", 40]
+    result = icat("ask", "What is the capital of France?", *ask[2:], *model)
+    assert "Downloading" in result.stderr
+    assert "Paris" in result.stdout.splitlines()[-1]
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
