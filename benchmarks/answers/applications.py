@@ -14,10 +14,10 @@ from langchain_core.prompts import (
 from langchain_core.vectorstores import InMemoryVectorStore
 from langchain_huggingface import HuggingFaceEmbeddings
 
+from benchmarks.selection.measures import SURE
 from langchain_icat import TunedExampleSelector
 from langchain_icat.encoders.transformer import DEFAULT_ENCODER
 
-SURE = 0.9
 _CLASSIFY = "Classify the last message. Reply with one of these labels and nothing else: {}"
 _WRITE_SQL = "Answer with one SQLite query and nothing else. The tables are:\n{}"
 _LABEL_TOKENS = 20

@@ -53,8 +53,7 @@ def quality(data, encoder, names, development=False):
             **{key: each.mean(axis=0) for key, each in joined.items()},
             "Lead / margin": [leads.mean(), 1.96 * leads.std(ddof=1) / np.sqrt(len(leads))],
         }
-    means = {key: np.mean([row[key] for row in table.values()], axis=0) for key in joined}
-    return {**table, "Mean": means}
+    return _with_means(table, joined)
 
 
 def starter(data, encoder):
@@ -63,8 +62,7 @@ def starter(data, encoder):
     for name, path in tasks.SETS.items():
         results = contest(pool, tasks.by_kind(data / path)[:100], encoder)
         table[name] = {key: each.mean(axis=0) for key, each in results.items()}
-    means = {key: np.mean([row[key] for row in table.values()], axis=0) for key in results}
-    return {**table, "Mean": means}
+    return _with_means(table, results)
 
 
 def hard_cases(data, encoder):
@@ -186,6 +184,11 @@ def costs(data, encoder):
             "Stored MB": [len(selector.store.saved_tuning().tuning.to_bytes()) / 1e6],
         }
     return table
+
+
+def _with_means(table, columns):
+    means = {key: np.mean([row[key] for row in table.values()], axis=0) for key in columns}
+    return {**table, "Mean": means}
 
 
 def _tuned(pool, encoder):

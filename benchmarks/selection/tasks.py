@@ -229,9 +229,9 @@ def borrowed(data):
     return pool, cases("finqa/test_100.json", "numbers")
 
 
-def _banking(data, choose, questions=1000):
+def _banking(data, choose):
     train, test = banking(data)
-    return choose(train), test[:questions], train[-questions:]
+    return choose(train), test[:1000], train[-1000:]
 
 
 def _sofmattress(data):
@@ -267,12 +267,7 @@ LABELS = {
         data, lambda record: f"{record['intent']}({', '.join(sorted(record['slots']))})"
     ),
 }
-TASKS = {
-    **STRUCTURES,
-    **LABELS,
-    "Banking77": lambda data: _banking(data, lambda train: train[:1000], QUESTIONS),
-    "GeoQuery, query split": lambda data: _geoquery(data, "query"),
-}
+TASKS = {**STRUCTURES, **LABELS}
 
 
 def _labelled(pairs):
